@@ -5,10 +5,12 @@ import argparse
 from benchmarks.morphometrics import agreement_table
 from benchmarks.watch import run_workflow
 from benchmarks.workbench import Workbench, parse, print_table
+from ostrich.datasets.manifests import read_manifest
+from ostrich.evaluation.metrics import METRICS
+from ostrich.evaluation.scoring import score_model
 from ostrich.models.loading import load_model
-from ostrich.pipeline.in_memory import segment_example
-from ostrich.training.examples import read_manifest
-from ostrich.training.metrics import METRICS, mean_scores, score
+
+BRIGHTFIELD = ("he", "he-large", "he-open")
 
 
 def mosaic_scores(bench: Workbench) -> None:
@@ -18,7 +20,7 @@ def mosaic_scores(bench: Workbench) -> None:
         bench.tool("score_results"),
         [],
     )
-    for model in ("he", "he-open", "paper"):
+    for model in (*BRIGHTFIELD, "paper"):
         result = (
             run_workflow(slide.parent, bench.work / f"test-{model}", model=model).results
             / slide.name
@@ -30,20 +32,48 @@ def mosaic_scores(bench: Workbench) -> None:
 def image_scores(bench: Workbench) -> None:
     cases = [
         ("paper", "monuseg/train", {"paper_split": "test"}),
-        ("dapi", "dsb2018/test", None),
         ("compositional", "dsb2018/test", None),
     ]
     rows = []
     for name, folder, only in cases:
         model = load_model(name)
         examples = read_manifest(bench.data / folder / "manifest.csv", model.channels, only)
-        scores = mean_scores([score(one.labels, segment_example(one, model)) for one in examples])
-        rows.append([f"`{name}`", f"{len(examples)} of {folder}", *scores.values()])
+        scores = score_model(model, examples)
+        rows.append([f"`{name}`", f"{len(examples)} of {folder}", *map(scores.get, METRICS)])
     print_table(["Model", "Images", *METRICS], rows)
+
+
+def set_scores(bench: Workbench) -> None:
+    """The workflow's tables for each image, scored by such a tool too."""
+    tool = bench.tool("score_set")
+
+    def row(title: str, folder: str, names: tuple[str, ...], *options: str) -> list[object]:
+        scores = tool.score_set(bench.data / folder / "manifest.csv", *options)
+        return [title, *map(scores.get, names), f"{scores['count']:+.0%}"]
+
+    outlines = ("dice", "aji", "pq", "f1")
+    print_table(
+        ["`dapi`", "Dice", "AJI", "PQ", "F1", "Count"],
+        (
+            row(name, f"{name}/test", outlines)
+            for name in ("intestine", "bitdepth", "kromp", "dsb2018")
+        ),
+    )
+    index = ("recall_negative", "recall_positive", "index_error")
+    options = "--stain", "hdab", "--positive", "dab_mean > 0.2"
+    print_table(
+        ["BCData, Ki-67", "Recall of negatives", "Of positives", "Error of the index", "Count"],
+        (row(f"`{m}`", "bcdata/test", index, "--model", m, *options) for m in BRIGHTFIELD),
+    )
+    print_table(
+        ["BRCA-M2C, H&E at 20×", "F1 of points", "Count"],
+        (row(f"`{m}`", "brca-m2c/test", ("detection_f1",), "--model", m) for m in BRIGHTFIELD),
+    )
 
 
 if __name__ == "__main__":
     workbench, _ = parse(argparse.ArgumentParser(description=__doc__))
     mosaic_scores(workbench)
+    set_scores(workbench)
     image_scores(workbench)
     agreement_table(workbench, workbench.mosaic("test"), workbench.work / "test-he")

@@ -16,7 +16,6 @@ from PIL import Image
 from benchmarks.workbench import Workbench
 from ostrich.training.learner import Learner, patch_sources
 from ostrich.training.recipe import read_recipe
-from ostrich.training.split import read_split
 
 _SEGMENT = """
 import sys, time
@@ -105,10 +104,8 @@ def calls(bench: Workbench) -> Iterator[tuple[str, float]]:
     yield "`ostrich --help`", time.perf_counter() - start
 
     recipe, cpu = read_recipe("he"), torch.device("cpu")
-    recipe = replace(recipe, data=recipe.data[:1], batch=8, patch_px=96)
-    learner = Learner(
-        recipe, patch_sources(read_split(recipe, bench.data), recipe.model.mpp, cpu), cpu
-    )
+    recipe = replace(recipe, data=recipe.data[:1], batch=8, patch_px=96, compiled=False)
+    learner = Learner(recipe, patch_sources(recipe.split(bench.data), recipe.model.mpp, cpu), cpu)
     times = []
     for _ in range(20):
         start = time.perf_counter()

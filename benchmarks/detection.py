@@ -12,18 +12,19 @@ from torch import nn
 from torch.nn import functional as F
 
 from benchmarks.workbench import Workbench, parse, print_table
+from ostrich.datasets.examples import Example
+from ostrich.datasets.manifests import read_manifest
+from ostrich.datasets.split import DataSet, Split
 from ostrich.models.compositional.detection import Detections, unsuppressed
 from ostrich.models.compositional.likelihood import GRID
 from ostrich.models.compositional.model import CompositionalModel
 from ostrich.models.decoding import decode
 from ostrich.training.compositional.boxes import Crop
 from ostrich.training.compositional.fitting import MOST_BOXES, chosen_crops, fit_compositional
-from ostrich.training.examples import Example, read_manifest
 from ostrich.training.learner import Learner, patch_sources
 from ostrich.training.loop import Training
-from ostrich.training.recipe import DataSet, read_recipe
-from ostrich.training.split import Split
-from ostrich.training.validation import example_maps
+from ostrich.training.recipe import read_recipe
+from ostrich.training.teaching import whole_maps
 
 Detector = Callable[[Example], tuple[np.ndarray, np.ndarray]]  # places (row, column), and scores
 _FIELD_PX = 31
@@ -104,7 +105,7 @@ def supervised(bench: Workbench, examples: list[Example], nuclei: int, steps: in
     examples = [examples[n] for n in np.random.default_rng(0).permutation(len(examples))]
     enough = np.searchsorted(np.cumsum([one.labels.max() for one in examples]), nuclei) + 1
     recipe, split, cpu = (
-        replace(read_recipe("dapi"), steps=steps, batch=4, patch_px=96),
+        replace(read_recipe("dapi"), steps=steps, batch=4, patch_px=96, compiled=False),
         Split(),
         torch.device("cpu"),
     )
@@ -117,7 +118,7 @@ def supervised(bench: Workbench, examples: list[Example], nuclei: int, steps: in
     training.run()
 
     def detect(example: Example) -> tuple[np.ndarray, np.ndarray]:
-        maps = example_maps(training.kept["generator"], recipe.model, example)
+        maps = whole_maps(training.kept["generator"], recipe.model, example)
         found = decode(maps, replace(recipe.model.thresholds, min_score=0.5), mpp=0.5)
         return found.anchors, found.scores
 

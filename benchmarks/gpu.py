@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.watch import run_workflow
 from benchmarks.workbench import parse, print_table
-from ostrich.pipeline.devices import usable_cores
+from ostrich.models.devices import usable_cores
 
 _TOLERANCE = 0.005
 

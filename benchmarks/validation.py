@@ -1,4 +1,4 @@
-"""What models are chosen by: held-out groups, robustness, int8, and near-convex splitting."""
+"""What models are chosen by: held-out groups, int8, and robustness."""
 
 import argparse
 import io
@@ -6,55 +6,23 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import torch
 from PIL import Image
 from scipy import ndimage
 
+from benchmarks.exact import Exact
 from benchmarks.workbench import Workbench, parse, print_table
 from ostrich import stains
+from ostrich.datasets.examples import Example, resized
+from ostrich.evaluation.metrics import COUNT_ERROR, Scores
+from ostrich.evaluation.scoring import score_model
 from ostrich.models.catalogue import model_path
-from ostrich.models.compositional.decomposition import decompose, first_pixels
-from ostrich.models.decoding import GeneratorModel
-from ostrich.models.folded import FoldedGenerator
-from ostrich.models.generator_file import unpack_generator
 from ostrich.models.loading import load_model
-from ostrich.models.model import Instances, Model
+from ostrich.models.network_file import unpack_network
+from ostrich.models.spec import ModelSpec
 from ostrich.models.storage import read_model
-from ostrich.pipeline.in_memory import segment_example
-from ostrich.training.examples import Example, resized
-from ostrich.training.metrics import mean_scores, score
 from ostrich.training.recipe import read_recipe
-from ostrich.training.split import read_split
 
-
-class Float32(GeneratorModel):
-    batch = 4
-
-    def __init__(self, name: str) -> None:
-        file = read_model(model_path(name))
-        super().__init__(file)
-        self.network = FoldedGenerator(unpack_generator(file))
-
-    def predict(self, patches: np.ndarray) -> np.ndarray:
-        return self.network(torch.from_numpy(patches)).numpy()
-
-
-class NearConvex(GeneratorModel):
-    """A generator whose nuclei are then cut into near-convex parts."""
-
-    batch = 4
-
-    def __init__(self, name: str) -> None:
-        super().__init__(read_model(model_path(name)))
-        self.plain = load_model(name)
-
-    def predict(self, patches: np.ndarray) -> np.ndarray:
-        return self.plain.predict(patches)
-
-    def decode(self, maps: np.ndarray) -> Instances:
-        found = super().decode(maps)
-        parts = decompose(found.labels, found.foreground)
-        return Instances(parts, found.foreground, first_pixels(parts), np.ones(parts.max()))
+RECIPES = {"he": ("he", "he-large", "he-open"), "dapi": ("dapi",)}  # whose held-out groups
 
 
 def _restained(matrix: np.ndarray) -> Callable[[Example], Example]:
@@ -79,9 +47,10 @@ def _compressed(example: Example, quality: int = 20) -> Example:
 
 
 def _at_20x(example: Example) -> Example:
-    return _compressed(
-        replace(example, image=resized(example.image, example.mpp / 0.5), mpp=0.5), 80
-    )
+    """It is brought back to the labels' size."""
+    coarse = _compressed(replace(example, image=resized(example.image, example.mpp / 0.5)), 80)
+    size = example.labels.shape[::-1]
+    return replace(example, image=np.array(Image.fromarray(coarse.image).resize(size, 0)))
 
 
 _MIX = stains.HE.mixing()
@@ -99,67 +68,63 @@ CHANGES = {
 }
 
 
-def scores(model: Model, examples: list[Example]) -> dict[str, float]:
-    def one(example: Example) -> dict[str, float]:
-        found = Image.fromarray(segment_example(example, model).astype(np.int32))
-        return score(
-            example.labels,
-            np.array(found.resize(example.labels.shape[::-1], Image.Resampling.NEAREST)),
-        )
-
-    return mean_scores(list(map(one, examples)))
-
-
-def held_out(bench: Workbench, recipe: str) -> dict[str, list[Example]]:
+def held_out(bench: Workbench, name: str) -> dict[str, list[Example]]:
+    recipe = read_recipe(name)
+    recipe = replace(recipe, data=[one for one in recipe.data if one.validation or not one.share])
     return {
-        name.partition("/")[0]: own
-        for name, own in read_split(read_recipe(recipe), bench.data).validation.items()
+        path.partition("/")[0]: own for path, own in recipe.split(bench.data).validation.items()
     }
+
+
+def _main_score(scores: Scores) -> float:
+    return next(scores[name] for name in ("pq", "point_f1", "point_recall") if name in scores)
+
+
+def _cell(scores: Scores) -> str:
+    count = f", {scores[COUNT_ERROR]:+.0%}" if COUNT_ERROR in scores else ""
+    return f"{_main_score(scores):.3f}{count}"
+
+
+def score_tables(sets: dict[str, list[Example]], models: tuple[str, ...]) -> None:
+    found, costs = {}, []
+    for name in models:
+        file = read_model(model_path(name))
+        found[name], exact = (
+            [score_model(model, own) for own in sets.values()]
+            for model in (
+                load_model(name),
+                Exact(unpack_network(file), ModelSpec.parse(file.header)),
+            )
+        )
+        pairs = list(zip(found[name], exact, strict=True))
+        pq = np.mean([a["pq"] - b["pq"] for a, b in pairs if "pq" in a])
+        count = np.mean(
+            [(1 + a[COUNT_ERROR]) / (1 + b[COUNT_ERROR]) - 1 for a, b in pairs if COUNT_ERROR in a]
+        )
+        costs.append([f"`{name}`", f"{pq:+.4f}", f"{count:+.2%}"])
+    print_table(
+        ["Score, count", *(f"`{name}`" for name in models)],
+        [[title, *(_cell(found[name][n]) for name in models)] for n, title in enumerate(sets)],
+    )
+    print_table(["int8 less float32, the mean over sets", "PQ", "Count"], costs)
+
+
+def robustness_table(sets: dict[str, list[Example]]) -> None:
+    model = load_model("he")
+    before = [score_model(model, own)["f1"] for own in sets.values()]
+    rows = [["F1, unchanged", *before]]
+    for title, change in CHANGES.items():
+        after = [score_model(model, list(map(change, own)))["f1"] for own in sets.values()]
+        rows.append([title, *(f"{gap:+.3f}" for gap in np.subtract(after, before))])
+    print_table(["", *sets], rows)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="he", help="a model trained by the recipe he")
-    bench, arguments = parse(parser)
-    name, sets = arguments.model, held_out(bench, "he")
-    models = {
-        "`he`": load_model(name),
-        "in float32": Float32(name),
-        "with near-convex splitting": NearConvex(name),
-        "`he-open`": load_model("he-open"),
-    }
-    found = {
-        title: [scores(model, examples) for examples in sets.values()]
-        for title, model in models.items()
-    }
-    print_table(
-        ["PQ", *sets], [[title, *(one["pq"] for one in each)] for title, each in found.items()]
-    )
-    rows = [["F1, unchanged", *(one["f1"] for one in found["`he`"])]]
-    for title, change in CHANGES.items():
-        changed = (
-            scores(models["`he`"], list(map(change, examples)))["f1"] for examples in sets.values()
-        )
-        rows.append(
-            [
-                title,
-                *(
-                    f"{after - before:+.3f}"
-                    for before, after in zip(rows[0][1:], changed, strict=True)
-                ),
-            ]
-        )
-    print_table(["", *sets], rows)
-    [dark] = held_out(bench, "dapi").values()
-    models = {
-        "`dapi`": load_model("dapi"),
-        "in float32": Float32("dapi"),
-        "with near-convex splitting": NearConvex("dapi"),
-    }
-    found = {title: scores(model, dark) for title, model in models.items()}
-    print_table(
-        ["dsb2018", "AJI", "PQ"], [[title, one["aji"], one["pq"]] for title, one in found.items()]
-    )
+    bench, _ = parse(argparse.ArgumentParser(description=__doc__))
+    sets = {recipe: held_out(bench, recipe) for recipe in RECIPES}
+    for recipe, models in RECIPES.items():
+        score_tables(sets[recipe], models)
+    robustness_table({name: sets["he"][name] for name in ("monuseg", "consep", "tnbc")})
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """The public data, the independent tools that come with it, and a folder to work in."""
 
 import argparse
-import importlib.util
+import importlib
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
@@ -19,10 +20,9 @@ class Workbench:
         return self.shared / "data"
 
     def tool(self, name: str) -> ModuleType:
-        spec = importlib.util.spec_from_file_location(name, self.shared / "tools" / f"{name}.py")
-        module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        return module
+        if (folder := str(self.shared / "tools")) not in sys.path:
+            sys.path.append(folder)  # they import each other
+        return importlib.import_module(name)
 
     def mosaic(self, name: str, manifest: str = "monuseg/test", **layout: object) -> Path:
         """A slide of labelled images, alone in its folder. It is made once."""

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ostrich.pipeline.in_memory import segment
+    from ostrich.segmentation.arrays import segment
 
 __version__ = "0.1.0"
 __all__ = ["segment"]
@@ -12,6 +12,6 @@ __all__ = ["segment"]
 def __getattr__(name: str) -> Any:
     if name != "segment":
         raise AttributeError(f"module 'ostrich' has no attribute {name!r}")
-    from ostrich.pipeline.in_memory import segment
+    from ostrich.segmentation.arrays import segment
 
     return segment

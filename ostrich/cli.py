@@ -10,7 +10,7 @@ from ostrich import __version__
 from ostrich.errors import OstrichError, explained
 
 SETTINGS = {
-    "model": "he, he-open, dapi, compositional, paper, or the path of a trained model",
+    "model": "he, he-large, he-open, dapi, compositional, paper, or the path of a trained model",
     "mpp": "µm per pixel, for slides that state none",
     "regions": "a folder of QuPath GeoJSON files named after the slides",
     "outputs": "any of geojson,qupath,zarr,tiatoolbox",
@@ -78,7 +78,9 @@ def parser() -> argparse.ArgumentParser:
         "--recipe", default="fine-tune", help="the name of a shipped recipe, or a YAML file"
     )
     train.add_argument("--from", dest="start", help="the model to start from")
-    train.add_argument("--teacher", help="a model whose maps are blended into the targets")
+    train.add_argument(
+        "--teacher", help="a model whose maps are blended into the targets, and fill their gaps"
+    )
     train.add_argument("--steps", type=int, help="in place of the recipe's")
     train.add_argument("--batch", type=int, help="in place of the recipe's")
     train.add_argument(

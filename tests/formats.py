@@ -12,6 +12,8 @@ from PIL import Image
 from scipy import ndimage
 
 from ostrich.demo import write_slide
+from ostrich.models.spec import OFFSET_GAIN, OFFSETS
+from ostrich.training.targets import ZERO
 
 
 def tiff(path, pixels, mpp=0.5, **options):
@@ -168,3 +170,12 @@ def geojson(path, features):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
     return path
+
+
+def true_maps(targets, kind):
+    """The maps that a perfect network would draw, from `target_maps`."""
+    foreground, distance, *offsets = np.moveaxis(targets[..., :4], 2, 0).astype(np.float32)
+    others = (
+        [(one - ZERO) / OFFSET_GAIN for one in offsets] if kind == OFFSETS else [distance / 255]
+    )
+    return np.stack([foreground / 64 - 2, *others])[:kind]

@@ -12,9 +12,11 @@ PACKAGE = ROOT / "ostrich"
 LEAVES = {"atomic", "contours", "errors", "scanlines", "stains", "tables", "yaml_files"}
 MAY_IMPORT = {
     **dict.fromkeys((*LEAVES, "slides", "models", "nuclei", "results", "demo"), set()),
-    "training": {"models"},
-    "training/readers": {"training", "slides"},
-    "pipeline": {"slides", "models", "nuclei", "results", "training"},
+    "segmentation": {"slides", "models", "nuclei"},
+    "datasets": {"slides", "models"},
+    "evaluation": {"datasets", "models", "segmentation"},
+    "training": {"datasets", "evaluation", "models"},
+    "pipeline": {"slides", "models", "nuclei", "results", "segmentation"},
 }
 
 
@@ -28,7 +30,7 @@ def imported(path):
 def test_each_part_imports_only_what_it_may():
     for path in PACKAGE.rglob("*.py"):
         place = path.relative_to(PACKAGE).with_suffix("").parts
-        allowed = MAY_IMPORT.get("/".join(place[:2]), MAY_IMPORT.get(place[0]))
+        allowed = MAY_IMPORT.get(place[0])
         used = {names[1] for names in imported(path) if names[0] == "ostrich" and len(names) > 1}
         if place[0] not in ("commands", "cli", "__init__", "__main__"):
             assert used <= allowed | LEAVES | {place[0]}, path
@@ -37,7 +39,7 @@ def test_each_part_imports_only_what_it_may():
 @pytest.mark.parametrize(
     ("modules", "absent"),
     [
-        ("commands.train, ostrich.models.cuda", "openslide dask zarr shapely snakemake tiatoolbox"),
+        ("commands.train, ostrich.models.cuda", "openslide dask zarr snakemake tiatoolbox"),
         ("pipeline.launch", "torch numba dask zarr tiatoolbox"),
         ("pipeline.worker, ostrich.models.cpu", "torch tiatoolbox"),
         (

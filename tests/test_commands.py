@@ -12,10 +12,10 @@ from scipy import ndimage
 from skimage.measure import find_contours
 
 from ostrich.cli import main
+from ostrich.datasets.labelled import read_labelled
+from ostrich.datasets.manifests import read_manifest
 from ostrich.demo import write_slide
-from ostrich.pipeline.labelled import read_labelled
-from ostrich.training.examples import read_manifest
-from ostrich.training.metrics import score
+from ostrich.evaluation.metrics import score
 from tests import formats
 from tests.formats import feature, geojson
 from tests.running import ROOT, centres, cohort, one_slide, rows, summary
@@ -135,7 +135,7 @@ def test_evaluate_scores_another_tool_beside_ostrich_and_lists_doubtful_outlines
 @pytest.mark.parametrize(
     ("shapes", "words"),
     [
-        ([BOXES[0], shapely.Point(50, 50)], "feature 2 is a point"),
+        ([BOXES[0], shapely.LineString([(50, 50), (60, 60)])], "feature 2 is a line"),
         ([BOXES[0], shapely.Point(300, 300).buffer(150)], "feature 2 measures"),
         ([BOXES[0], shapely.Point(3000, 300).buffer(9)], "feature 2 lies outside"),
         ([shapely.Point(50, 50).buffer(9)], "it marks no box"),

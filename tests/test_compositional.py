@@ -8,13 +8,13 @@ import pytest
 from scipy import ndimage
 from skimage.draw import disk, ellipse
 
+from ostrich.datasets.examples import Example
+from ostrich.evaluation.metrics import score
 from ostrich.models.compositional import cuts
 from ostrich.models.compositional.decomposition import decompose
 from ostrich.models.compositional.detection import Detections, unsuppressed
 from ostrich.models.loading import load_model
 from ostrich.training.compositional.boxes import isolated_crops
-from ostrich.training.examples import Example
-from ostrich.training.metrics import score
 from tests.formats import glowing
 
 

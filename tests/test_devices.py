@@ -6,12 +6,11 @@ import torch
 
 import ostrich
 from ostrich.errors import ModelError
-from ostrich.models import cuda
+from ostrich.evaluation.metrics import score
+from ostrich.models import cuda, devices
 from ostrich.models.catalogue import model_path
 from ostrich.models.storage import read_model
-from ostrich.pipeline import devices
 from ostrich.pipeline.cluster import Size, cluster_size
-from ostrich.training.metrics import score
 
 
 @pytest.fixture

@@ -9,15 +9,15 @@ from skimage.draw import disk
 import ostrich
 from ostrich.demo import draw_nuclei, stain
 from ostrich.errors import SlideError
+from ostrich.evaluation.metrics import score
 from ostrich.models.decoding import decode
 from ostrich.models.loading import load_model
 from ostrich.models.model import Model
-from ostrich.models.spec import Thresholds
-from ostrich.pipeline.block import find_nuclei
-from ostrich.pipeline.grid import CORE_PX, blocks, grid_shape
+from ostrich.models.spec import DISTANCE, OFFSETS, Thresholds
+from ostrich.segmentation.block import find_nuclei
+from ostrich.segmentation.grid import Grid
 from ostrich.slides.arrays import ArraySource
 from ostrich.slides.slide import Frame, View
-from ostrich.training.metrics import score
 from ostrich.training.targets import target_maps
 from tests import formats
 from tests.running import one_slide, summary, table
@@ -28,11 +28,12 @@ class Oracle(Model):
 
     batch = 5
 
-    def __init__(self):
-        self.mpp, self.channels = 0.5, 3
+    def __init__(self, kind):
+        self.mpp, self.channels, self.map_channels, self.detail = 0.5, 4, kind, 1
+        self.patch_px, self.halo_px = 256, {DISTANCE: 12, OFFSETS: 16}[kind]
 
     def predict(self, patches):
-        return np.stack([patches[..., 0] / 64 - 2, patches[..., 1] / 255], 1, dtype=np.float32)
+        return np.stack([formats.true_maps(patch, self.map_channels) for patch in patches])
 
     def decode(self, maps):
         return decode(maps, Thresholds(), mpp=self.mpp)
@@ -42,13 +43,15 @@ def through_blocks(pixels, model, side, blank):
     source = ArraySource(pixels)
     frame = Frame.of(source, (0.5, 0.5))
     view = View(source, frame, range(pixels.shape[2]), blank)
-    layout = blocks(frame.box, np.ones(grid_shape(frame.box), bool), side)
+    grid = Grid(model.patch_px, model.halo_px)
+    layout = grid.blocks(frame.box, np.ones(grid.shape(frame.box), bool), side)
     return [(block, find_nuclei(block, view, model, lambda raw: raw)) for block in layout]
 
 
 @pytest.mark.parametrize("side", [2, 3, 4, 16])
 @pytest.mark.parametrize("shape", [(90, 70), (232, 233), (464, 1000), (700, 697), (1161, 300)])
-def test_known_labels_pass_unchanged(shape, side):
+@pytest.mark.parametrize("kind", [DISTANCE, OFFSETS])
+def test_known_labels_pass_unchanged(shape, side, kind):
     labels = np.roll(draw_nuclei(shape, mpp=0.5, seed=side), 7, (0, 1))
     labels[disk((348, 348), 45, shape=shape)] = 9999  # a giant, on the corner of four blocks
     labels = np.where(ndimage.binary_opening(labels > 0, iterations=3), labels, 0)
@@ -56,7 +59,7 @@ def test_known_labels_pass_unchanged(shape, side):
     labels = ndimage.label(ndimage.binary_opening(labels > 0, iterations=3))[0]
     rebuilt, count = np.zeros(shape, int), 0
     for block, found in through_blocks(
-        target_maps(labels, mpp=0.5)[..., :3].copy(), Oracle(), side, [0] * 3
+        target_maps(labels, mpp=0.5)[..., :4].copy(), Oracle(kind), side, [0] * 4
     ):
         for n in range(len(found.runs)):
             count += 1
@@ -68,13 +71,13 @@ def test_known_labels_pass_unchanged(shape, side):
     assert score(labels, rebuilt)["aji"] == 1
 
 
-@pytest.mark.parametrize("name", ["he", "compositional"])
+@pytest.mark.parametrize("name", ["he", "he-large", "compositional"])
 def test_block_size_changes_no_outline(name):
     labels = draw_nuclei((720, 950), mpp=0.5)
     labels = np.maximum(labels, np.roll(labels, (9, 11), (0, 1)) * (labels % 3 != 1))  # clumps
     pixels = (
         stain(labels, mpp=0.5)
-        if name == "he"
+        if name != "compositional"
         else formats.glowing(labels, 180).clip(0, 255).astype(np.uint8)[..., None]
     )
     outlines = [
@@ -103,7 +106,9 @@ def check_borders(image, labels, repeats):
     matched = np.bincount(true[(iou > 0.5) & (other > 0)], minlength=truth.max() + 1)[1:].reshape(
         repeats**2, -1
     )
-    lines = np.arange(len(truth)) % (CORE_PX // 2) == 0  # blocks meet in the middle of a core
+    model = load_model("he")
+    core_px = Grid(model.patch_px, model.halo_px).core_px
+    lines = np.arange(len(truth)) % (core_px // 2) == 0  # blocks meet in the middle of a core
     crossed = np.isin(np.arange(1, truth.max() + 1), truth[lines[:, None] | lines]).reshape(
         matched.shape
     )

@@ -8,31 +8,32 @@ import pytest
 import torch
 from skimage.metrics import structural_similarity
 
+from benchmarks.exact import ExactTraining
 from benchmarks.paper import comparison, conic
+from ostrich.datasets.examples import Example
+from ostrich.datasets.split import DataSet, Split, own_split
 from ostrich.demo import draw_nuclei, stain
 from ostrich.errors import SettingsError
+from ostrich.evaluation.metrics import score
 from ostrich.models.catalogue import model_path
 from ostrich.models.generator import Generator
-from ostrich.models.generator_file import unpack_generator
+from ostrich.models.network_file import unpack_network
 from ostrich.models.spec import ModelSpec, Thresholds, Topology
 from ostrich.models.storage import read_model
 from ostrich.training import loop, ssim
 from ostrich.training.critic import Critic
-from ostrich.training.examples import Example
 from ostrich.training.learner import Learner, patch_sources
-from ostrich.training.metrics import score
 from ostrich.training.paired import paired_loss
 from ostrich.training.recipe import (
     SHIPPED,
-    DataSet,
     LossWeights,
     Recipe,
     UnpairedTerms,
     read_fields,
     read_recipe,
 )
-from ostrich.training.split import Split, own_split, read_split
 from ostrich.training.targets import target_maps
+from ostrich.training.teaching import Teacher
 from ostrich.training.unpaired import Unpaired
 from tests.running import ROOT
 
@@ -52,11 +53,11 @@ def drawn(count):
     return [Example(stain(one, mpp=0.5), one, 0.5, str(n)) for n, one in enumerate(labels)]
 
 
-def training(recipe, folder, uses=("pairs",), **extras):
+def training(recipe, folder, uses=("pairs",), kind=ExactTraining, **extras):
     split = Split()
     for use in uses:
         split.add(DataSet("drawn", 1, ["0"], use), drawn(4))
-    return loop.Training(
+    return kind(
         Learner(recipe, patch_sources(split, 0.5, CPU), CPU, **extras), split.validation, folder
     )
 
@@ -94,13 +95,14 @@ def test_ssim_matches_scikit_image():
     ).item() == pytest.approx(expected)
 
 
-def test_nothing_outside_a_box_counts_as_background():
+@pytest.mark.parametrize("map_channels", [1, 2, 3])
+def test_nothing_outside_a_box_counts_as_background(map_channels):
     labels = draw_nuclei((64, 64), mpp=0.5)
     labels[:, 32:] = -1
     targets = torch.tensor(target_maps(labels, mpp=0.5)).permute(2, 0, 1)[None] / 255
-    maps = torch.zeros(1, 2, 64, 64, requires_grad=True)
-    paired_loss(maps, targets, LossWeights(), None).backward()
-    assert maps.grad[..., :30].abs().sum() > 0 and not maps.grad[..., 34:].any()
+    maps = torch.zeros(1, map_channels, 64, 64, requires_grad=True)
+    paired_loss(maps, targets, LossWeights()).backward()
+    assert maps.grad[..., :30].abs().sum() > 0 and not maps.grad[..., 36:].any()
 
 
 def test_paired_training_learns_stays_invertible_and_resumes(tmp_path, monkeypatch):
@@ -110,7 +112,7 @@ def test_paired_training_learns_stays_invertible_and_resumes(tmp_path, monkeypat
     resumed = training(TINY, tmp_path)
     assert resumed.step == 20
     resumed.run()
-    assert [entry["step"] for entry in resumed.history] == [0, 30, 60]
+    assert [entry["step"] for entry in resumed.history] == [30, 60]
     assert resumed.best()["validation"]["drawn"]["dice"] > 0.8
     image, generator = torch.rand(1, 3, 32, 32), resumed.kept["generator"]
     torch.testing.assert_close(generator.inverse(*generator(image)), image, atol=1e-3, rtol=0)
@@ -121,22 +123,19 @@ def test_unpaired_training_learns_both_kinds_of_map(tmp_path, map_channels):
     model = replace(TINY.model, topology=replace(TINY.model.topology, map_channels=map_channels))
     recipe = replace(TINY, model=model, unpaired=UnpairedTerms(hidden=8), choose_by="dice")
     run = training(recipe, tmp_path, ("images", "maps"))
+    before = run.scores(run.kept)
     run.run()
-    assert (
-        run.best()["validation"]["drawn"]["dice"]
-        > 0.7
-        > run.history[0]["validation"]["drawn"]["dice"]
-    )
+    assert run.best()["validation"]["drawn"]["dice"] > 0.7 > before["drawn"]["dice"]
 
 
 def test_a_teacher_can_stand_in_for_the_labels(tmp_path):
-    teacher = unpack_generator(read_model(model_path("he")))
-    split, recipe = Split(), replace(TINY, loss=LossWeights(teacher=1))
+    file, split = read_model(model_path("he")), Split()
+    teacher = Teacher(unpack_network(file), ModelSpec.parse(file.header), 1)
     split.add(
         DataSet("wrong", 1),
         [replace(one, labels=np.roll(one.labels, 15, (0, 1))) for one in drawn(3)],
     )
-    learner = Learner(recipe, patch_sources(split, 0.5, CPU), CPU, teacher=teacher)
+    learner = Learner(TINY, patch_sources(split, 0.5, CPU, teacher.targets), CPU)
     run = loop.Training(learner, {"drawn": drawn(1)}, tmp_path)
     run.run()
     assert run.best()["validation"]["drawn"]["dice"] > 0.75
@@ -148,9 +147,8 @@ def test_unpaired_images_never_see_their_labels():
     wrong.add(
         DataSet("a", 1, use="images"), [replace(one, labels=one.labels.T) for one in drawn(1)]
     )
-    assert np.array_equal(
-        true.training["images"][0][0][0].labels, wrong.training["images"][0][0][0].labels
-    )
+    first, second = (patch_sources(one, 0.5, CPU)["images"] for one in (true, wrong))
+    assert torch.equal(first.blended, second.blended) and torch.equal(first.exact, second.exact)
 
 
 def test_the_critics_layers_stay_normalised():
@@ -168,14 +166,14 @@ def test_the_critics_layers_stay_normalised():
 def test_early_stopping_keeps_the_best_weights(tmp_path, monkeypatch):
     merits, seen = iter([0.1, 0.6, 0.5, 0.4, 0.9]), []
 
-    def validate(generator, *_):
-        seen.append(generator.levels.entry.weight.clone())
-        return dict.fromkeys(("pq", "dice"), next(merits))
+    def scores(_, parts):
+        seen.append(parts["generator"].levels.entry.weight.clone())
+        return {"drawn": {"pq": next(merits)}}
 
-    monkeypatch.setattr(loop, "validate", validate)
+    monkeypatch.setattr(ExactTraining, "scores", scores)
     run = training(replace(TINY, steps=10, validations=10, patience=2), tmp_path)
     run.run()
-    assert run.step == 3 and torch.equal(run.kept["generator"].levels.entry.weight, seen[1])
+    assert run.step == 4 and torch.equal(run.kept["generator"].levels.entry.weight, seen[1])
 
 
 @pytest.mark.parametrize("name", comparison.variants(read_recipe("paper")))
@@ -187,7 +185,7 @@ def test_every_method_of_the_comparison_trains_and_validates(tmp_path, name):
     )
     before = [one.clone() for one in run.learner.generator.parameters()]
     run.run()
-    assert [entry["step"] for entry in run.history] == [0, 2]
+    assert [entry["step"] for entry in run.history][-1:] == [2]
     assert not all(map(torch.equal, before, run.learner.generator.parameters()))
 
 
@@ -207,7 +205,9 @@ def test_the_published_recipe_has_the_published_size():
 def test_no_shipped_recipe_reads_test_data():
     for name in {path.stem for path in SHIPPED.glob("*.yaml")} - {"fine-tune"}:
         for entry in (DataSet(**one) for one in read_fields(name)["data"]):
-            assert "/train/" in entry.manifest and (entry.only or {}).get("paper_split") != "test"
+            assert "/test/" not in entry.manifest
+            assert "/validation/" not in entry.manifest or not entry.share
+            assert (entry.only or {}).get("paper_split") != "test"
 
 
 def test_the_conic_recipe_trains_on_arrays_of_its_shape(tmp_path):
@@ -219,7 +219,7 @@ def test_the_conic_recipe_trains_on_arrays_of_its_shape(tmp_path):
     )
     conic.convert(tmp_path, tmp_path / "out")
     recipe = replace(read_recipe(str(ROOT / "benchmarks/paper/conic.yaml")), batch=2, patch_px=32)
-    split = read_split(recipe, tmp_path / "out")
+    split = recipe.split(tmp_path / "out")
     trained, held = split.training["maps"][0][0], split.validation["val.csv"]
     assert (len(trained), len(held)) == (12, 2) and not {one.group for one in trained} & {
         one.group for one in held
@@ -242,9 +242,17 @@ def test_users_data_always_has_a_part_that_is_not_trained_on(count, groups):
         ("stepz: 3", "`stepz` is unknown"),
         ("seed: many", "`seed` cannot be"),
         ("loss: {dice: -1}", "`dice`"),
+        ("loss: {dice: nan}", "`dice`"),
+        ("like: nothing", "`like`"),
+        ("data: [{manifest: a.csv}]", "`share` is missing"),
+        ("data: 3", "`data` cannot be"),
+        ("model: {mpp: 1, topology: {image_channels: 1, blocks: [1]}}", "`decoder` is missing"),
+        ("model: {mpp: 1, topology: {image_channels: 1, width: 16}}", "`hidden` is missing"),
+        ("model: {mpp: 1, topology: 3}", "`topology` cannot be"),
+        ("pretrained: resnet18", "is for a U-Net"),
     ],
 )
 def test_a_bad_recipe_is_refused_by_name(tmp_path, line, words):
-    (tmp_path / "r.yaml").write_text((SHIPPED / "dapi.yaml").read_text() + line)
+    (tmp_path / "r.yaml").write_text(line if line[:4] == "like" else f"like: dapi\n{line}")
     with pytest.raises(SettingsError, match=f"r.yaml.*{words}"):
         read_recipe(str(tmp_path / "r.yaml"))

@@ -8,16 +8,16 @@ from itertools import zip_longest
 import torch
 from scipy import stats
 
+from benchmarks.exact import Exact, ExactTraining
 from benchmarks.paper.networks import Cycles, UNet
 from benchmarks.workbench import Workbench, parse, print_table
-from ostrich.pipeline.devices import choose_device
-from ostrich.training.examples import read_manifest
+from ostrich.datasets.manifests import read_manifest
+from ostrich.evaluation.metrics import mean_scores, score
+from ostrich.evaluation.scoring import score_model
+from ostrich.models.devices import choose_device
 from ostrich.training.learner import Learner, patch_sources
 from ostrich.training.loop import Training
-from ostrich.training.metrics import mean_scores, score
 from ostrich.training.recipe import Recipe, read_recipe
-from ostrich.training.split import read_split
-from ostrich.training.validation import validate
 from ostrich.training.voronoi_otsu import voronoi_otsu
 
 PIXEL_METRICS = ("dice", "jaccard", "precision", "recall")
@@ -61,13 +61,13 @@ def variants(paper: Recipe) -> dict[str, tuple[Recipe, dict]]:
 
 def train_all(bench: Workbench, paper: Recipe, device: torch.device) -> dict[str, Training]:
     """Their steps take turns, so that a GPU runs them side by side."""
-    split = read_split(paper, bench.data)
+    split = paper.split(bench.data)
     unpaired = patch_sources(split, paper.model.mpp, device)
     trainings = {}
     for number, (name, (recipe, extras)) in enumerate(variants(paper).items()):
         sources = unpaired if recipe.unpaired else {"pairs": unpaired["maps"]}
         folder = bench.work / f"comparison-{paper.steps}x{paper.batch}" / str(number)
-        trainings[name] = Training(
+        trainings[name] = ExactTraining(
             Learner(recipe, sources, device, **extras), split.validation, folder
         )
     for reports in zip_longest(*(training.steps() for training in trainings.values())):
@@ -87,7 +87,10 @@ def main() -> None:
     trainings = train_all(bench, paper, torch.device(choose_device("auto")))
     test = read_manifest(bench.data / "monuseg/train/manifest.csv", 3, {"paper_split": "test"})
     scores = {
-        name: [validate(training.kept["generator"], training.recipe.model, [one]) for one in test]
+        name: [
+            score_model(Exact(training.kept["generator"], training.recipe.model), [one])
+            for one in test
+        ]
         for name, training in trainings.items()
     }
     scores["Voronoi-Otsu"] = [

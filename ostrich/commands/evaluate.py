@@ -11,19 +11,19 @@ from PIL import Image
 from scipy import ndimage
 
 from ostrich.atomic import write_text
+from ostrich.datasets.labelled import Labelled, read_labelled
+from ostrich.datasets.markup import read_predictions
 from ostrich.errors import DataError
+from ostrich.evaluation.metrics import SCORES, mean_scores
+from ostrich.evaluation.score_table import score_table
+from ostrich.evaluation.scoring import found_in, score_example
 from ostrich.models.catalogue import DEFAULT_MODELS
 from ostrich.models.compositional.decomposition import decompose
+from ostrich.models.devices import choose_device
 from ostrich.models.loading import load_model
-from ostrich.pipeline.devices import choose_device
-from ostrich.pipeline.in_memory import segment_example
-from ostrich.pipeline.labelled import Labelled, read_labelled
-from ostrich.pipeline.region_files import match_files
 from ostrich.results.files import GEOJSON
+from ostrich.slides.companions import match_files
 from ostrich.tables import csv_text
-from ostrich.training.metrics import METRICS, mean_scores, score
-from ostrich.training.readers.markup import read_predictions
-from ostrich.training.score_table import score_table
 
 _SHOWN_DOUBTS, _DECOMPOSITION_MPP, _SMALLEST_PART_PX = 20, 0.5, 20
 
@@ -39,10 +39,10 @@ def main(arguments: Namespace) -> None:
                 f"{arguments.data}: the model {name} is for another kind of image. "
                 "Leave out --model."
             )
-        found[name] = map(segment_example, (one.example for one in data), [model] * len(data))
+        found[name] = map(found_in, (one.example for one in data), [model] * len(data))
     found |= {f"{path} (predictions)": _predicted(path, data) for path in arguments.predictions}
     scores = {
-        name: [score(one.example.labels, labels) for one, labels in zip(data, each, strict=True)]
+        name: [score_example(one.example, labels) for one, labels in zip(data, each, strict=True)]
         for name, each in found.items()
     }
     print(f"Means over {len(data)} images or boxes:")
@@ -62,12 +62,12 @@ def main(arguments: Namespace) -> None:
         )
     if arguments.out:
         rows = [
-            [name, one.example.name, *own.values()]
+            [name, one.example.name, *map(mean_scores([own]).get, SCORES)]
             for name, each in scores.items()
             for one, own in zip(data, each, strict=True)
         ]
         beside = arguments.out.with_name(f"{arguments.out.stem}-doubts.csv")
-        write_text(arguments.out, csv_text([["method", "image", *METRICS], *rows]))
+        write_text(arguments.out, csv_text([["method", "image", *SCORES], *rows]))
         write_text(beside, csv_text([["image", "feature", "x_px", "y_px"], *doubts]))
         print(f"Wrote {arguments.out} and {beside}")
 

@@ -8,12 +8,12 @@ from matplotlib.figure import Figure, SubFigure
 from numpy.typing import NDArray
 
 from ostrich.atomic import writing
+from ostrich.datasets.labelled import open_slide
 from ostrich.errors import ModelError, SettingsError, SlideError
 from ostrich.models.compositional.likelihood import GRID, ROTATIONS
 from ostrich.models.compositional.model import CompositionalModel
 from ostrich.models.loading import load_model
 from ostrich.models.spec import PATCH_PX
-from ostrich.pipeline.labelled import open_slide
 from ostrich.slides.source import Box
 
 _COLOURS = np.vstack([[[0.08, 0.08, 0.08]] * 1, colormaps["Paired"](range(11))[:, :3]])

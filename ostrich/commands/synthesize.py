@@ -6,12 +6,13 @@ import torch
 from PIL import Image
 
 from ostrich.atomic import write_text, writing
+from ostrich.datasets.examples import resized
+from ostrich.datasets.pictures import read_image, read_labels
 from ostrich.errors import DataError, ModelError
 from ostrich.models.catalogue import model_path
-from ostrich.models.generator_file import unpack_embedding, unpack_generator
+from ostrich.models.network_file import unpack_embedding, unpack_network
 from ostrich.models.storage import read_model
 from ostrich.tables import csv_text
-from ostrich.training.examples import read_image, read_labels, resized
 from ostrich.training.synthesis import synthesize
 
 _MOST_PX = 25_000_000
@@ -27,11 +28,13 @@ def main(arguments: Namespace) -> None:
     if out.exists() and any(out.iterdir()):
         raise DataError(f"{out}: this folder is not empty. Give a new one with -o.")
     generator, embedding, zoom = (
-        unpack_generator(file),
+        unpack_network(file),
         unpack_embedding(file),
         arguments.mpp / file.header["mpp"],
     )
-    like = arguments.like and resized(read_image(arguments.like, file.header["channels"]), zoom)
+    like = arguments.like and resized(
+        read_image(arguments.like, file.header["channels"], arguments.mpp), zoom
+    )
     torch.manual_seed(arguments.seed)
     rows = [["image", "labels", "mpp", "group"]]
     with writing(out) as folder:

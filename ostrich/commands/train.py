@@ -2,21 +2,22 @@
 
 from argparse import Namespace
 
+from ostrich.datasets.examples import Example
+from ostrich.datasets.split import held_out, own_split
 from ostrich.errors import DataError, SettingsError
+from ostrich.evaluation.metrics import Scores
+from ostrich.evaluation.score_table import score_table
+from ostrich.evaluation.scoring import score_model
 from ostrich.models.catalogue import DEFAULT_MODELS, TRAINED_NAME, model_path
+from ostrich.models.devices import choose_device
 from ostrich.models.loading import load_model
 from ostrich.models.storage import read_model, write_model
-from ostrich.pipeline.devices import choose_device
-from ostrich.training.examples import Example
-from ostrich.training.metrics import mean_scores, score
 from ostrich.training.recipe import parse_recipe, read_fields
-from ostrich.training.score_table import score_table
-from ostrich.training.session import claim, train_generator
-from ostrich.training.split import held_out, own_split, read_split
+from ostrich.training.session import claim, train_network
 
 
 def _examples(arguments: Namespace, *, boxed: bool = True) -> list[Example]:
-    from ostrich.pipeline.labelled import read_labelled  # a recipe's own sets need no slide reader
+    from ostrich.datasets.labelled import read_labelled  # a recipe's own sets need no slide reader
 
     found = read_labelled(
         arguments.data, arguments.annotations, arguments.mpp, arguments.channel, boxed=boxed
@@ -26,14 +27,17 @@ def _examples(arguments: Namespace, *, boxed: bool = True) -> list[Example]:
 
 def main(arguments: Namespace) -> None:
     scores = (
-        _compositional(arguments) if arguments.recipe == "compositional" else _generator(arguments)
+        _compositional(arguments) if arguments.recipe == "compositional" else _network(arguments)
     )
+    if scores is None:
+        print(f"{arguments.out / TRAINED_NAME} has had all of this training already.")
+        return
     if scores:
         print(f"Scores on validation data, which was not trained on:\n{score_table(scores)}")
     print(f"Wrote {arguments.out / TRAINED_NAME}. Use it with model={arguments.out}")
 
 
-def _generator(arguments: Namespace) -> dict[str, dict[str, float]]:
+def _network(arguments: Namespace) -> dict[str, Scores] | None:
     fields = read_fields(arguments.recipe)
     fields |= {
         key: value for key in ("steps", "batch") if (value := getattr(arguments, key)) is not None
@@ -49,23 +53,23 @@ def _generator(arguments: Namespace) -> dict[str, dict[str, float]]:
                 f"{name}: a compositional model is not tuned. Use --recipe compositional."
             )
     if first:
-        fields["model"] = fields.get("model", {}) | {
-            key: first.header[key] for key in ("mpp", "topology")
-        }
-        fields["model"].setdefault("thresholds", first.header["thresholds"])
+        stated = {key: first.header[key] for key in ("mpp", "topology", "thresholds")}
+        own = {key: first.header[key] for key in ("patch_px", "halo_px")} | fields.get("model", {})
+        fields["model"] = stated | own | {key: stated[key] for key in ("mpp", "topology")}
     recipe = parse_recipe(fields, arguments.recipe)
     if examples and examples[0].image.shape[2] != recipe.model.topology.image_channels:
         raise DataError(
             f"{arguments.data}: brightfield needs a model like `he`, and fluorescence one like "
             "`dapi`. Change --from."
         )
-    split = own_split(examples) if examples else read_split(recipe, arguments.data)
+    if teacher and teacher.header["channels"] != recipe.model.topology.image_channels:
+        raise DataError(f"{arguments.teacher}: it is for another kind of image. Change --teacher.")
+    split = own_split(examples) if examples else recipe.split(arguments.data)
     device = choose_device(arguments.device)
-    return train_generator(recipe, split, arguments.out, device, arguments.minutes, first, teacher)
+    return train_network(recipe, split, arguments.out, device, arguments.minutes, first, teacher)
 
 
-def _compositional(arguments: Namespace) -> dict[str, dict[str, float]]:
-    from ostrich.pipeline.in_memory import segment_example
+def _compositional(arguments: Namespace) -> dict[str, Scores]:
     from ostrich.training.compositional.fitting import fit_compositional
 
     examples = _examples(arguments, boxed=False)
@@ -88,13 +92,5 @@ def _compositional(arguments: Namespace) -> dict[str, dict[str, float]]:
     models = (
         {"before": load_model("compositional"), "after": load_model(arguments.out)} if held else {}
     )
-    return {
-        when: mean_scores(
-            [
-                score(one.labels, segment_example(one, model))
-                for one in examples
-                if one.group in held
-            ]
-        )
-        for when, model in models.items()
-    }
+    judges = [one for one in examples if one.group in held]
+    return {when: score_model(model, judges) for when, model in models.items()}

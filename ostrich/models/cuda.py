@@ -8,9 +8,7 @@ from numpy.typing import NDArray
 
 from ostrich.errors import ModelError
 from ostrich.models.decoding import GeneratorModel
-from ostrich.models.folded import FoldedGenerator
-from ostrich.models.generator_file import unpack_generator
-from ostrich.models.spec import PATCH_PX
+from ostrich.models.network_file import folded, unpack_network
 from ostrich.models.storage import ModelFile
 
 
@@ -20,7 +18,7 @@ class CapturedBatch:
     Short batches run at full size, so a patch's maps never depend on its company.
     """
 
-    def __init__(self, network: FoldedGenerator, shape: tuple[int, ...], device: str) -> None:
+    def __init__(self, network: torch.nn.Module, shape: tuple[int, ...], device: str) -> None:
         self._stream = torch.cuda.Stream(device)
         self._graph = torch.cuda.CUDAGraph()
         with torch.cuda.device(device), torch.cuda.stream(self._stream), torch.no_grad():
@@ -52,10 +50,11 @@ class CudaGenerator(GeneratorModel):
     def __init__(self, file: ModelFile, device: str) -> None:
         super().__init__(file)
         self._turn = threading.Lock()
-        network = FoldedGenerator(unpack_generator(file))
+        network = folded(unpack_network(file))
+        self.batch //= self.detail**2
         while self.batch:
             try:
-                shape = (self.batch, PATCH_PX, PATCH_PX, self.channels)
+                shape = (self.batch, *[self.patch_px * self.detail] * 2, self.channels)
                 self._run = CapturedBatch(network, shape, device)
                 return
             except torch.OutOfMemoryError:

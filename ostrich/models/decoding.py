@@ -1,4 +1,4 @@
-"""From the generator's two maps, foreground and distance to the outline, to nuclei."""
+"""From a network's maps to nuclei."""
 
 import numpy as np
 from numba import njit
@@ -6,8 +6,9 @@ from numpy.typing import NDArray
 
 from ostrich.models.holes import fill_holes
 from ostrich.models.model import Instances, Model
-from ostrich.models.spec import LOGIT_GAIN, ModelSpec, Thresholds
+from ostrich.models.spec import DISTANCE, LOGIT_GAIN, OFFSETS, ModelSpec, Thresholds
 from ostrich.models.storage import ModelFile
+from ostrich.models.votes import elect
 from ostrich.models.watershed import relabel, watershed
 
 
@@ -28,9 +29,13 @@ def decode(maps: NDArray[np.float32], thresholds: Thresholds, *, mpp: float) -> 
 
     A binary map, which has no distance, gives its connected parts.
     """
-    foreground, distance = (np.ascontiguousarray(maps[at], np.float32) for at in (0, -1))
-    core = thresholds.core if len(maps) > 1 else 0.0
-    labels, peaks = watershed(foreground, distance, thresholds.prominence, core)
+    foreground = np.ascontiguousarray(maps[0], np.float32)
+    if len(maps) == OFFSETS:
+        labels, peaks = elect(maps, thresholds.prominence)
+    else:
+        distance = np.ascontiguousarray(maps[-1], np.float32)
+        core = thresholds.core if len(maps) == DISTANCE else 0.0
+        labels, peaks = watershed(foreground, distance, thresholds.prominence, core)
     fill_holes(labels, len(peaks))
     areas_px, probability = _tally(labels.ravel(), foreground.ravel(), len(peaks))
     scores = probability / np.maximum(areas_px, 1)
@@ -39,6 +44,7 @@ def decode(maps: NDArray[np.float32], thresholds: Thresholds, *, mpp: float) -> 
         & (areas_px * mpp**2 >= thresholds.min_area_um2)
         & (scores >= thresholds.min_score)
     )
+    kept = kept[np.argsort(peaks[kept])]
     renumbered = np.zeros(len(peaks) + 1, np.int32)
     renumbered[kept + 1] = np.arange(1, len(kept) + 1)
     relabel(labels, renumbered)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ostrich.models.spec import LOGIT_GAIN, Topology
+from ostrich.models.spec import LOGIT_GAIN, OFFSETS, Topology
 
 Halves = tuple[Tensor, Tensor]
 
@@ -148,7 +148,12 @@ def bounded(y: Tensor) -> Tensor:
 
 
 def smoothed(y: Tensor) -> Tensor:
-    """The maps that are decoded: y without the 2 × 2 pattern that unsqueezing leaves in it."""
+    """The maps that are decoded: y without the 2 × 2 pattern that unsqueezing leaves in it.
+
+    Offsets stay as they are, since they jump from one nucleus to the next.
+    """
+    if int(y.shape[1]) == OFFSETS:
+        return torch.cat([smoothed(y[:, :1]), y[:, 1:]], 1)
     for padding in (1, 0):
         y = F.avg_pool2d(y, 2, 1, padding, count_include_pad=False)
     return y

@@ -29,6 +29,9 @@ class Model(ABC):
     def __init__(self, file: ModelFile) -> None:
         self.mpp: float = file.header["mpp"]
         self.channels: int = file.header["channels"]
+        self.patch_px: int = file.header["patch_px"]  # of the maps, as are `mpp` and the halo
+        self.halo_px: int = file.header["halo_px"]
+        self.detail: int = file.header["detail"]  # how many times finer `predict` wants its patches
 
     @abstractmethod
     def predict(self, patches: NDArray[np.uint8]) -> NDArray[np.float32]:

@@ -11,10 +11,9 @@ import onnx
 import torch
 from numpy.typing import NDArray
 from onnxruntime import quantization
+from torch import nn
 
-from ostrich.models.folded import FoldedGenerator
-from ostrich.models.generator import Generator
-from ostrich.models.spec import PATCH_PX
+from ostrich.models.rounding import round_weights
 
 
 class _Calibration(quantization.CalibrationDataReader):
@@ -25,14 +24,17 @@ class _Calibration(quantization.CalibrationDataReader):
         return next(({"patches": batch} for batch in self.batches), None)
 
 
-def quantised_graph(generator: Generator, patches: NDArray[np.uint8]) -> bytes:
+def quantised_graph(network: nn.Module, patches: NDArray[np.uint8]) -> bytes:
     """`patches` set the range of each activation, so they should vary as real tissue does."""
-    example = torch.zeros(1, PATCH_PX, PATCH_PX, patches.shape[3], dtype=torch.uint8)
+    patches = patches.copy()
+    patches[0, 0, :2] = [[0], [255]]  # so that the pixels themselves are not rounded
+    round_weights(network, torch.from_numpy(patches))
+    example = torch.zeros(1, *patches.shape[1:], dtype=torch.uint8)
     with TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         exact, rounded = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
         torch.onnx.export(
-            FoldedGenerator(generator),
+            network,
             (example,),
             exact,
             dynamo=False,
@@ -57,11 +59,13 @@ def quantised_graph(generator: Generator, patches: NDArray[np.uint8]) -> bytes:
                     "MatMul",
                     "Transpose",
                     "Reshape",
+                    "MaxPool",
+                    "Resize",
                 ],
                 nodes_to_exclude=[node.name for node in nodes[last + 1 :]],
                 activation_type=quantization.QuantType.QUInt8,
                 per_channel=True,
-                reduce_range=True,  # CPUs without VNNI saturate on full 8-bit weights
+                reduce_range=True,  # to the steps that the weights were rounded to
                 extra_options={
                     "OpTypesToExcludeOutputQuantization": ["MatMul"],
                 },

@@ -11,8 +11,10 @@ from safetensors.numpy import save
 
 from ostrich.atomic import writing
 from ostrich.errors import ModelError
+from ostrich.models.spec import HALO_PX, PATCH_PX
 
-FORMAT = 1
+FORMAT = 2
+_UNSTATED = {"patch_px": PATCH_PX, "halo_px": HALO_PX, "detail": 1}  # as in all files of format 1
 
 
 @dataclass(frozen=True)
@@ -41,4 +43,4 @@ def read_model(path: Path) -> ModelFile:
         ) from error
     if version > FORMAT:
         raise ModelError(f"{path}: a newer Ostrich wrote this model. Upgrade Ostrich to use it.")
-    return ModelFile(kind, header, arrays)
+    return ModelFile(kind, _UNSTATED | header, arrays)

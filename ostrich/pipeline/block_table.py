@@ -13,11 +13,11 @@ from ostrich.nuclei.intensities import gather, stain_amounts, statistics, textur
 from ostrich.nuclei.outlines import Outlines
 from ostrich.nuclei.runs import Runs
 from ostrich.nuclei.shapes import measure_shapes
-from ostrich.pipeline.block import Found
-from ostrich.pipeline.grid import Block
 from ostrich.pipeline.parts import RUNS, runs_column
 from ostrich.pipeline.plan import Plan
 from ostrich.results.columns import intensity_column
+from ostrich.segmentation.block import Found
+from ostrich.segmentation.grid import Block
 from ostrich.slides.slide import View
 from ostrich.slides.source import Box
 

@@ -16,7 +16,7 @@ from distributed import Client, LocalCluster, as_completed, get_worker
 from distributed.system import MEMORY_LIMIT
 
 from ostrich.errors import SettingsError
-from ostrich.pipeline.devices import gpu_count
+from ostrich.models.devices import gpu_count
 from ostrich.pipeline.locks import lock
 
 Key = TypeVar("Key")

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ostrich.atomic import write_json, writing
-from ostrich.pipeline.grid import Block, blocks
-from ostrich.pipeline.reading import Reading
+from ostrich.segmentation.grid import Block, Grid
+from ostrich.slides.reading import Reading
 from ostrich.slides.regions import Region, whole_slide
 from ostrich.slides.slide import Frame
 
@@ -37,6 +37,7 @@ class Decisions:
     ink_mm2: float
     unreadable: list[list[float]]  # x, y, width, height in level 0 pixels
     regions: list[tuple[str, str, str]]  # name, class, and the geometry as WKB
+    grid: Grid
 
 
 def write_plan(
@@ -56,7 +57,8 @@ class Plan:
         self.folder = folder
         fields = json.loads((folder / "plan.json").read_bytes())
         parts = {name: Frame(**fields[name]) for name in ("frame", "overview")}
-        self.decisions = Decisions(**fields | parts | {"reading": Reading.parse(fields["reading"])})
+        reading, grid = Reading.parse(fields["reading"]), Grid(**fields.get("grid", {}))
+        self.decisions = Decisions(**fields | parts | {"reading": reading, "grid": grid})
         self.frame, self.reading = self.decisions.frame, self.decisions.reading
 
     @cached_property
@@ -70,7 +72,7 @@ class Plan:
     @cached_property
     def blocks(self) -> list[Block]:
         with np.load(self.folder / "tissue.npz") as arrays:
-            return blocks(self.frame.box, arrays["patches"])
+            return self.decisions.grid.blocks(self.frame.box, arrays["patches"])
 
     @cached_property
     def regions(self) -> list[Region]:

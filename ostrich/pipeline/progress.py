@@ -21,7 +21,7 @@ from ostrich.results import files
 from ostrich.slides.finding import RESULTS_MARK
 from ostrich.slides.fingerprint import fingerprint, stamp
 
-METHOD = 1  # raise it with every change to the code that moves an outline or a measurement
+METHOD = 2  # raise it with every change to the code that moves an outline or a measurement
 STAGES = {  # each with the stages that it waits for
     "tile": (),
     "segment": ("tile",),

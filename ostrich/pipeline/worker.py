@@ -6,12 +6,12 @@ from pathlib import Path
 
 from ostrich.errors import ModelError
 from ostrich.models.catalogue import model_hash
+from ostrich.models.devices import choose_device
 from ostrich.models.loading import load_model
-from ostrich.pipeline.block import find_nuclei
 from ostrich.pipeline.block_table import block_table
-from ostrich.pipeline.devices import choose_device
 from ostrich.pipeline.parts import write_part
 from ostrich.pipeline.plan import Plan
+from ostrich.segmentation.block import find_nuclei
 from ostrich.slides.opening import open_source
 from ostrich.slides.slide import View
 

@@ -35,6 +35,9 @@ class Box:
         """The same rectangle, measured from the corner of `outer`."""
         return Box(self.row - outer.row, self.column - outer.column, self.rows, self.columns)
 
+    def scaled(self, factor: int) -> "Box":
+        return Box(*(factor * side for side in (self.row, self.column, self.rows, self.columns)))
+
     def grown(self, margin: int) -> "Box":
         return Box(
             self.row - margin,

@@ -10,12 +10,16 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ostrich.training.precision import has_bfloat16
+
 _MOMENTUM = 0.9
 
 
 def _orthogonalised(matrices: Tensor) -> Tensor:
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonalised(matrices.mT).mT
     x = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(
-        torch.bfloat16 if matrices.is_cuda else torch.float32
+        torch.bfloat16 if has_bfloat16(matrices.device) else torch.float32
     )
     for _ in range(5):
         gram = x @ x.mT
@@ -59,7 +63,7 @@ class Muon(torch.optim.AdamW):
             size = 0.2 * max(update.shape[1:]) ** 0.5  # as large as AdamW's updates
             torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
             torch._foreach_sub_(
-                weights, (update * (group["lr"] * size)).view(gradients.shape).unbind()
+                weights, (update * (group["lr"] * size)).reshape(gradients.shape).unbind()
             )
             for weight in weights:
                 weight.grad = None  # so that AdamW passes over it

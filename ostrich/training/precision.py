@@ -3,10 +3,13 @@
 import torch
 
 
-def low_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 where the hardware has it; emulated, it is slower than float32."""
+@torch.compiler.assume_constant_result
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware has it; emulated, it is slower than float32."""
     if device.type == "cuda":
-        native = torch.cuda.get_device_capability(device)[0] >= 8
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type, torch.bfloat16, enabled=native, cache_enabled=False)
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def low_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, has_bfloat16(device), cache_enabled=False)

@@ -1,43 +1,20 @@
 """A recipe: the data, the topology and the weights of the loss terms, read from YAML."""
 
-import math
-from contextlib import suppress
-from dataclasses import dataclass, field, is_dataclass
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from types import UnionType
-from typing import Any, cast, get_args, get_origin, get_type_hints
+from typing import Any
 
+from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
+
+from ostrich.datasets.split import DataSet, Split, read_split
 from ostrich.errors import SettingsError
-from ostrich.models.spec import ModelSpec
-from ostrich.training.metrics import METRICS
+from ostrich.evaluation.metrics import METRICS
+from ostrich.models.spec import ModelSpec, Topology, UNetTopology, topology_class
 from ostrich.yaml_files import read_yaml
 
 SHIPPED = Path(__file__).with_name("recipes")
-USES = ("pairs", "images", "maps")
-
-
-@dataclass(frozen=True)
-class DataSet:
-    manifest: str  # relative to the data folder
-    share: float  # of the training patches; with 0, every group is for validation
-    validation: list[str] | int = 0  # groups that are never trained on, or every nth group
-    use: str = "pairs"  # or, unpaired, only its "images" or only its "maps"
-    only: dict[str, str] | None = None  # keeps the rows with these values in these columns
-
-    def __post_init__(self) -> None:
-        if self.use not in USES:
-            raise ValueError(f"`use` is one of {', '.join(USES)}")
-
-    def validation_groups(self, groups: set[str]) -> set[str]:
-        if not self.share:
-            return groups
-        if isinstance(self.validation, int):
-            return set(sorted(groups)[:: self.validation] if self.validation else ())
-        if unknown := set(self.validation) - groups:
-            raise SettingsError(
-                f"{self.manifest}: it has no group {min(unknown)!r}. Mend the recipe."
-            )
-        return set(self.validation)
 
 
 @dataclass(frozen=True)
@@ -51,6 +28,7 @@ class Augmentation:
     stain: float = 0.8
     fade: float = 0.25
     dab: float = 0.12
+    litter: float = 0.0
     grey: float = 0.02
     blur: float = 0.3
     jpeg: float = 0.3
@@ -61,8 +39,11 @@ class LossWeights:
     foreground: float = 1.0
     dice: float = 1.0
     distance: float = 12.0
+    offsets: float = 3.0
+    small: float = 3.0  # extra weight of the foreground in and around the smallest nuclei
     contact: float = 2.0  # extra weight of pixels between touching nuclei
-    teacher: float = 0.0  # the share of each target that the teacher gives
+    types: float = 1.0
+    teacher: float = 0.5  # the share of each target that a teacher gives, if there is one
 
 
 @dataclass(frozen=True)
@@ -78,6 +59,7 @@ class UnpairedTerms:
     drift: float = 0.5  # a penalty on the critic's square, which keeps it bounded
 
 
+@with_config(ConfigDict(extra="forbid", allow_inf_nan=False))
 @dataclass(frozen=True)
 class Recipe:
     model: ModelSpec
@@ -94,48 +76,63 @@ class Recipe:
     validations: int = 4  # how often, over all steps
     choose_by: str = "pq"  # the validation score that picks the weights to keep
     patience: int = 0  # stop after this many validations without a better score; with 0, never
+    pretrained: str = ""  # timm's name of the weights that a U-Net's encoder starts from
+    compiled: bool = False  # takes a C++ compiler and a minute, and saves a quarter on a CPU
 
     def __post_init__(self) -> None:
         if self.patch_px % max(8, self.model.topology.stride_px) or self.choose_by not in METRICS:
             raise ValueError(f"`patch_px` is a multiple of 16, and `choose_by` one of {METRICS}")
         if min(self.steps, self.batch, self.validations) < 1 or not self.learning_rate > 0:
             raise ValueError("`steps`, `batch`, `validations` and `learning_rate` are above 0")
-
-
-def _typed(kind: Any, value: Any, key: str) -> Any:
-    """`value`, as YAML or JSON gives it, as the annotated type `kind`."""
-    origin, inner = get_origin(kind), get_args(kind)
-    if origin is UnionType:
-        return _typed(inner[isinstance(value, str | int) and inner[1] is int], value, key)
-    if is_dataclass(kind) and isinstance(value, dict):
-        hints = get_type_hints(kind)
-        if unknown := [name for name in value if name.lower() not in hints]:
-            raise ValueError(f"`{unknown[0]}` is unknown; {key} takes {', '.join(hints)}")
-        stated = {name.lower(): one for name, one in value.items()}
-        return cast(type, kind)(
-            **{name: _typed(hints[name], one, name) for name, one in stated.items()}
-        )
-    if origin is list and isinstance(value, list):
-        return [_typed(inner[0], one, key) for one in value]
-    if origin is dict and isinstance(value, dict):
-        return {name: _typed(inner[1], one, name) for name, one in value.items()}
-    with suppress(ValueError, TypeError):
-        if (
-            kind is str
-            and isinstance(value, str)
-            or kind in (int, float)
-            and 0 <= kind(value) < math.inf
+        if self.unpaired and not (
+            isinstance(self.model.topology, Topology) and self.model.topology.map_channels < 3
         ):
-            return kind(value)
-    raise ValueError(f"`{key}` cannot be {value!r}")
+            raise ValueError("`unpaired` needs a generator with 1 or 2 `map_channels`")
+        if self.pretrained and not isinstance(self.model.topology, UNetTopology):
+            raise ValueError("`pretrained` is for a U-Net")
+
+    def split(self, data: Path) -> Split:
+        """Reads the sets from the folder `data`."""
+        return read_split(self.data, data, self.model.topology.image_channels)
+
+
+_RECIPE = TypeAdapter(Recipe)
+
+
+def _lowered(fields: Any, origin: str, key: str = "") -> Any:
+    """Keys may be in any letter case, except the names of columns. No number is negative."""
+    if isinstance(fields, list):
+        return [_lowered(one, origin, key) for one in fields]
+    if isinstance(fields, dict) and key != "only":
+        return {name.lower(): _lowered(one, origin, name.lower()) for name, one in fields.items()}
+    if re.fullmatch(r"-[\d.]+(e.?\d+)?", str(fields)):
+        raise SettingsError(f"{origin}: `{key}` cannot be {fields!r}. Give a number from 0.")
+    return fields
+
+
+def _complaints(error: ValidationError, fields: dict[str, Any]) -> Iterator[str]:
+    """A topology is tried as each kind. Only what is wrong with the kind that was meant counts."""
+    for one in error.errors():
+        place = [part for part in one["loc"] if isinstance(part, str)]
+        if place[:2] == ["model", "topology"] and len(place) > 2:
+            meant = topology_class(fields["model"]["topology"])
+            if ("UNet" in place.pop(2)) != (meant is UNetTopology):
+                continue
+        key = next((part for part in reversed(place) if part.isidentifier() and part != "int"), "")
+        yield {
+            "unexpected_keyword_argument": f"`{key}` is unknown",
+            "missing": f"`{key}` is missing",
+            "value_error": one["msg"].removeprefix("Value error, "),
+        }.get(one["type"], f"`{key}` cannot be {one['input']!r}")
 
 
 def parse_recipe(fields: dict[str, Any], origin: str) -> Recipe:
     try:
-        return _typed(Recipe, fields, "a recipe")
-    except (TypeError, ValueError) as error:
+        return _RECIPE.validate_python(fields)
+    except ValidationError as error:
+        cause = next(_complaints(error, fields))
         raise SettingsError(
-            f"{origin}: {error}. Compare it with the recipes in {SHIPPED}."
+            f"{origin}: {cause}. Compare it with the recipes in {SHIPPED}."
         ) from error
 
 
@@ -145,7 +142,15 @@ def read_fields(name: str) -> dict[str, Any]:
     if name not in shipped and not Path(name).is_file():
         names = ", ".join(sorted([*shipped, "compositional"]))
         raise SettingsError(f"{name}: no such recipe. Name one of {names}, or give a YAML file.")
-    return {key.lower(): value for key, value in read_yaml(shipped.get(name, Path(name))).items()}
+    path = shipped.get(name, Path(name))
+    fields = _lowered(read_yaml(path), name)
+    for entry in fields.get("data") or ():
+        if isinstance(entry, dict) and "annotations" in entry:
+            entry["annotations"] = str(path.parent.absolute() / str(entry["annotations"]))
+    like = fields.pop("like", None)
+    if like not in (None, *shipped):
+        raise SettingsError(f"{name}: `like` cannot be {like!r}. Name a shipped recipe.")
+    return (read_fields(like) if like else {}) | fields
 
 
 def read_recipe(name: str) -> Recipe:

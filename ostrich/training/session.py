@@ -3,28 +3,32 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import nn
 
 from ostrich.atomic import write_json
+from ostrich.datasets.examples import Example
+from ostrich.datasets.split import Split
 from ostrich.errors import SettingsError
+from ostrich.evaluation.metrics import Scores
 from ostrich.models.catalogue import TRAINED_NAME
-from ostrich.models.generator_file import pack_generator, unpack_generator
-from ostrich.models.spec import PATCH_PX
+from ostrich.models.network_file import filled, unpack_network
+from ostrich.models.spec import ModelSpec
 from ostrich.models.storage import ModelFile, write_model
 from ostrich.training.curves import plot_curves
-from ostrich.training.examples import Example
-from ostrich.training.learner import Learner, patch_sources
+from ostrich.training.learner import Learner, patch_sources, type_head
 from ostrich.training.loop import CHECKPOINT, Training
-from ostrich.training.metrics import Scores
 from ostrich.training.recipe import Recipe
-from ostrich.training.split import Split
+from ostrich.training.targets import example_targets
+from ostrich.training.teaching import Teacher
+from ostrich.training.validation import search_thresholds, validate
 
 _RECORD = "training.json"
-_CALIBRATION_PATCHES = 48
 
 
 def claim(
@@ -32,11 +36,14 @@ def claim(
 ) -> None:
     """Only the same training may go on in a folder, so that no other model is ever replaced."""
     digest = hashlib.sha256()
-    for example in examples:
-        digest.update(example.image.tobytes() + example.labels.tobytes())
-    for model in filter(None, models):
-        for name in sorted(model.arrays):
-            digest.update(model.arrays[name].tobytes())
+    for one in examples:
+        digest.update(repr((one.mpp, one.complete, one.image.shape)).encode())
+        for array in (one.image, one.labels, one.points.pixels, one.points.classes):
+            digest.update(array.tobytes())
+    for model in models:
+        digest.update(repr(model and model.header).encode())
+        for _, array in sorted(model.arrays.items() if model else ()):
+            digest.update(array.tobytes())
     record, path = {"recipe": recipe, "inputs": digest.hexdigest()}, folder / _RECORD
     used = (folder / TRAINED_NAME).exists() or (folder / CHECKPOINT).exists()
     if used and not (path.exists() and json.loads(path.read_bytes()) == record):
@@ -46,7 +53,14 @@ def claim(
     write_json(path, record)
 
 
-def train_generator(
+def _types(recipe: Recipe, split: Split, start: ModelFile | None) -> nn.Module | None:
+    if not (split.typed and recipe.loss.types):
+        return None
+    head = type_head(recipe.model.topology)
+    return filled(head, start, "types") if start and "types.bias" in start.arrays else head
+
+
+def train_network(
     recipe: Recipe,
     split: Split,
     folder: Path,
@@ -54,41 +68,38 @@ def train_generator(
     minutes: float,
     start: ModelFile | None = None,
     teacher: ModelFile | None = None,
-) -> dict[str, Scores]:
-    """Train or go on training, write the model, and give the validation scores before and after."""
-    claim(
-        folder,
-        asdict(recipe),
-        (one for sets in split.training.values() for own, _ in sets for one in own),
-        start,
-        teacher,
-    )
-    device = torch.device(device_name)
+) -> dict[str, Scores] | None:
+    """Train or go on training, and write the model.
+
+    Gives the validation scores of `start` and of that model, or None if there was nothing to do.
+    """
+    claim(folder, asdict(recipe), chain(split.trained, *split.validation.values()), start, teacher)
+    device, path = torch.device(device_name), folder / TRAINED_NAME
+    torch.manual_seed(recipe.seed)
+    targets = example_targets
+    if teacher:
+        network = unpack_network(teacher).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        targets = Teacher(network, ModelSpec.parse(teacher.header), recipe.loss.teacher).targets
     learner = Learner(
         recipe,
-        patch_sources(split, recipe.model.mpp, device),
+        patch_sources(split, recipe.model.mpp, device, targets),
         device,
-        start=unpack_generator(start) if start else None,
-        teacher=unpack_generator(teacher) if teacher else None,
+        start=unpack_network(start) if start else None,
+        types=_types(recipe, split, start),
     )
     training = Training(learner, split.validation, folder)
+    if training.finished(minutes) and _is_newer(path, folder / CHECKPOINT):
+        return None
     training.run(minutes)
-    write_model(folder / TRAINED_NAME, packed(training))
+    model = training.packed(training.kept)
+    thresholds = search_thresholds(model, split.validation, recipe.choose_by)
+    model = replace(model, header=model.header | {"thresholds": asdict(thresholds)})
+    write_model(path, model)
     plot_curves(folder / "curves.png", training.history)
-    entries = {"before": training.history[0], "after": training.best()}
-    return {
-        f"{name}, {when}": entry["validation"][name]
-        for name in split.validation
-        for when, entry in entries.items()
-    }
+    files = {"before": start, "after": model}
+    scores = {when: validate(file, split.validation) for when, file in files.items() if file}
+    return {f"{name}, {when}": scores[when][name] for name in split.validation for when in scores}
 
 
-def packed(training: Training) -> ModelFile:
-    learner = training.learner
-    torch.manual_seed(learner.recipe.seed)
-    use = next(iter(learner.sources))
-    patches = torch.cat(
-        [learner.draw(use, (4, PATCH_PX))[0] for _ in range(_CALIBRATION_PATCHES // 4)]
-    )
-    pixels = (127.5 * (patches + 1)).round().byte().permute(0, 2, 3, 1).cpu().numpy()
-    return pack_generator(dict(training.kept.items()), learner.recipe.model, pixels)
+def _is_newer(path: Path, other: Path) -> bool:
+    return path.exists() and path.stat().st_mtime_ns >= other.stat().st_mtime_ns

@@ -5,9 +5,9 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional as F
 
+from ostrich.datasets.examples import resized
 from ostrich.models.embedding import Z_STRIDE_PX, Embedding
 from ostrich.models.generator import Generator, smoothed
-from ostrich.training.examples import resized
 from ostrich.training.targets import target_maps
 
 

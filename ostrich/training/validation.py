@@ -1,36 +1,90 @@
-"""Scores of a generator in training, on groups that it is not trained on."""
+"""Judges a model as it ships, in int8 and in patches, on groups that it is not trained on."""
+
+from dataclasses import replace
+from statistics import mean
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import nn
-from torch.nn import functional as F
 
-from ostrich.models.decoding import decode
-from ostrich.models.generator import smoothed
-from ostrich.models.spec import ModelSpec
-from ostrich.training.examples import Example, resized
-from ostrich.training.metrics import Scores, mean_scores, score
+from ostrich.datasets.examples import Example
+from ostrich.evaluation.metrics import COUNT_ERROR, Scores
+from ostrich.evaluation.scoring import score_model
+from ostrich.models.cpu import CpuGenerator
+from ostrich.models.spec import BINARY, DISTANCE, OFFSETS, Thresholds
+from ostrich.models.storage import ModelFile
+
+Validation = dict[str, list[Example]]
+_COUNT_WEIGHT = 0.1  # a count that is a tenth off weighs as much as 0.01 of PQ
+_LEAST_GAIN = 0.0003  # for a threshold to move; the inverse of the nuclei's number, if that is more
+_PROMINENCES = {
+    BINARY: (),
+    DISTANCE: (0.08, 0.12, 0.17, 0.24, 0.32, 0.42),
+    OFFSETS: (0.02, 0.05, 0.1, 0.17, 0.3, 0.5, 0.8, 1.2, 1.8),
+}
+_SCORES = 0.5, 0.58, 0.62, 0.66, 0.7, 0.74, 0.78, 0.82, 0.86
+_AREAS_UM2 = 2.0, 3.5, 5.0, 6.5, 8.0
 
 
-@torch.no_grad()
-def example_maps(generator: nn.Module, spec: ModelSpec, example: Example) -> NDArray[np.float32]:
-    """The generator's maps of a whole example, at the resolution of its labels."""
-    pixels = torch.tensor(resized(example.image, example.mpp / spec.mpp))
-    image = pixels.to(next(generator.parameters()).device).permute(2, 0, 1)[None] / 127.5 - 1
-    rows, columns = image.shape[-2:]
-    stride_px = spec.topology.stride_px
-    maps = generator(F.pad(image, (0, -columns % stride_px, 0, -rows % stride_px), "replicate"))[0]
-    maps = F.interpolate(
-        smoothed(maps)[..., :rows, :columns], example.labels.shape, mode="bilinear"
+def validate(file: ModelFile, validation: Validation) -> dict[str, Scores]:
+    model = CpuGenerator(file)
+    return {name: score_model(model, examples) for name, examples in validation.items()}
+
+
+def merit(scores: dict[str, Scores], choose_by: str) -> float:
+    """One number for all sets. A set of points stands in with what it has."""
+    return mean(
+        [
+            next(own[name] for name in (choose_by, "point_f1", "point_recall") if name in own)
+            - _COUNT_WEIGHT * min(abs(own.get(COUNT_ERROR, 0)), 1)
+            for own in scores.values()
+        ]
+        or [0]
     )
-    return maps[0].cpu().numpy()
 
 
-def validate(generator: nn.Module, spec: ModelSpec, examples: list[Example]) -> Scores:
-    generator.eval()
-    scores = []
-    for example in examples:
-        found = decode(example_maps(generator, spec, example), spec.thresholds, mpp=example.mpp)
-        scores.append(score(example.labels, found.labels))
-    return mean_scores(scores)
+class _Remembering(CpuGenerator):
+    """Runs the network once for each patch, however often that is decoded."""
+
+    def __init__(self, file: ModelFile) -> None:
+        super().__init__(file)
+        self._maps: dict[int, NDArray[np.float32]] = {}
+
+    def predict(self, patches: NDArray[np.uint8]) -> NDArray[np.float32]:
+        if (key := hash(patches.tobytes())) not in self._maps:
+            self._maps[key] = super().predict(patches)
+        return self._maps[key]
+
+
+def search_thresholds(file: ModelFile, validation: Validation, choose_by: str) -> Thresholds:
+    """Moves one threshold at a time, step by step, while that pays.
+
+    Only sets with every nucleus marked have a say, since the others reward finding too many.
+    """
+    model = _Remembering(file)
+    judges = {name: own for name, own in validation.items() if all(one.complete for one in own)}
+    least = max(_LEAST_GAIN, 1 / (1 + sum(one.count for own in judges.values() for one in own)))
+    merits: dict[Thresholds, float] = {}
+
+    def judged(thresholds: Thresholds) -> float:
+        if thresholds not in merits:
+            model.thresholds = thresholds
+            scores = {name: score_model(model, own) for name, own in judges.items()}
+            merits[thresholds] = merit(scores, choose_by)
+        return merits[thresholds]
+
+    best = model.thresholds
+    ladders = {
+        "prominence": _PROMINENCES[model.map_channels],
+        "min_score": _SCORES,
+        "min_area_um2": _AREAS_UM2,
+    }
+    for name, ladder in [*ladders.items()] * 2:
+        now = getattr(best, name)
+        for values in ([v for v in ladder if v > now], [v for v in reversed(ladder) if v < now]):
+            for value in values:
+                tried = replace(best, **{name: value})
+                if judged(tried) > judged(best) + least:
+                    best = tried
+                elif judged(tried) < judged(best):
+                    break
+    return best

@@ -11,15 +11,15 @@ import ostrich
 from ostrich.errors import SlideError
 from ostrich.models.catalogue import DEFAULT_MODELS, model_hash, model_path
 from ostrich.models.storage import read_model
-from ostrich.pipeline.grid import CORE_PX, grid_shape
 from ostrich.pipeline.job import Job
 from ostrich.pipeline.plan import Decisions, write_plan
 from ostrich.pipeline.progress import METHOD, Progress, dependencies
-from ostrich.pipeline.survey import overview_frame, survey
+from ostrich.segmentation.grid import Grid
 from ostrich.slides.fingerprint import fingerprint, stamp
 from ostrich.slides.opening import open_source
 from ostrich.slides.regions import read_regions, region_mask
 from ostrich.slides.slide import Frame, pixel_size, plausible
+from ostrich.slides.survey import overview_frame, survey
 from ostrich.slides.tissue import Mask, grown
 
 _MARGIN_PX = 3  # of the overview: room for a nucleus at the edge of the tissue
@@ -47,6 +47,7 @@ def run(job: Job, threads: int) -> None:
             f"Leave `model` unset, or give this slide {DEFAULT_MODELS[modality]} in a sheet."
         )
     frame, wanted = slide.at_mpp(header["mpp"]), seen.tissue
+    grid = Grid(header["patch_px"], header["halo_px"])
     if regions:  # nuclei whose centroid is inside reach farther out than the tissue's margin
         wanted = wanted & grown(
             region_mask(shapely.union_all([r.geometry for r in regions]), coarse), 8
@@ -69,20 +70,24 @@ def run(job: Job, threads: int) -> None:
         ink_mm2=float(np.count_nonzero(seen.ink) * np.prod(coarse.grid_mpp) / 1e6),
         unreadable=[coarse.on_slide(box) for box in seen.lost],
         regions=[(one.name, one.classification, one.geometry.wkb_hex) for one in regions],
+        grid=grid,
     )
     thumbnail = Image.fromarray(
         seen.overview if modality == "brightfield" else seen.overview[..., 0]
     )
     thumbnail.thumbnail((_THUMBNAIL_PX, _THUMBNAIL_PX))
-    patches = _touched(grown(wanted, _MARGIN_PX), coarse, frame)
+    patches = _touched(grown(wanted, _MARGIN_PX), coarse, frame, grid)
     patches[0, 0] |= not patches.any()  # a blank slide's empty table comes the way of any other
     write_plan(progress.next, decisions, seen.tissue, patches, thumbnail)
 
 
-def _touched(mask: Mask, coarse: Frame, frame: Frame) -> NDArray[np.bool_]:
+def _touched(mask: Mask, coarse: Frame, frame: Frame, grid: Grid) -> NDArray[np.bool_]:
     """For each patch of the frame's grid, whether its core meets the mask."""
-    steps = CORE_PX * frame.scale_y / coarse.scale_y, CORE_PX * frame.scale_x / coarse.scale_x
-    for axis, (count, step) in enumerate(zip(grid_shape(frame.box), steps, strict=True)):
+    steps = (
+        grid.core_px * frame.scale_y / coarse.scale_y,
+        grid.core_px * frame.scale_x / coarse.scale_x,
+    )
+    for axis, (count, step) in enumerate(zip(grid.shape(frame.box), steps, strict=True)):
         starts = np.minimum(np.arange(count) * step, mask.shape[axis] - 1).astype(int)
         mask = np.logical_or.reduceat(mask, starts, axis)
     return mask

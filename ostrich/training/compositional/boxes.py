@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ostrich.training.examples import Example, resized
+from ostrich.datasets.examples import Example, resized
 
 _CLEARANCE_PX = 1
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ostrich.datasets.examples import Example, resized
 from ostrich.errors import DataError
 from ostrich.models.compositional.features import cosines
 from ostrich.models.storage import ModelFile
@@ -9,7 +10,6 @@ from ostrich.training.compositional.boxes import Crop, isolated_crops
 from ostrich.training.compositional.kernels import foreground_threshold, learn_kernels
 from ostrich.training.compositional.mixtures import MIXTURES, learn_mixtures
 from ostrich.training.compositional.pretraining import pretrain
-from ostrich.training.examples import Example, resized
 
 MPP = 0.5
 MOST_BOXES = 3000

@@ -1,7 +1,7 @@
 """Finds the nuclei that one block owns. Slides and arrays of every size go through here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from ostrich.models.model import Model
 from ostrich.nuclei.outlines import placed, trace
 from ostrich.nuclei.runs import Runs
 from ostrich.nuclei.scanning import label_runs
-from ostrich.pipeline.grid import Block, patch_of
+from ostrich.segmentation.grid import Block, Grid
 from ostrich.slides.slide import View
 from ostrich.slides.source import Box
 
@@ -42,18 +42,22 @@ def _infer(
     block: Block, view: View, model: Model, as_bytes: Callable[[NDArray], NDArray]
 ) -> tuple[NDArray, NDArray[np.float32], list[Box]]:
     """The pixels and the joined maps of the block's window, and what could not be read."""
-    window, lost = block.window, []
+    window, lost, grid = block.window, [], Grid(model.patch_px, model.halo_px)
+    fine = replace(view, frame=view.frame.coarser(1 / model.detail))
     pixels = np.zeros((window.rows, window.columns, len(view.channels)), view.source.dtype)
     maps = np.zeros((model.map_channels, window.rows, window.columns), np.float32)
     for at in range(0, len(block.cores), model.batch):
         cores, patches = block.cores[at : at + model.batch], []
         for core in cores:
-            patch, unreadable = _mirrored(view, patch_of(core))
-            pixels[core.within(window).slices] = patch[core.within(patch_of(core)).slices]
+            patch, unreadable = _mirrored(view, box := grid.patch_of(core))
+            pixels[core.within(window).slices] = patch[core.within(box).slices]
+            if model.detail > 1:  # what is measured stays the same as with any other model
+                patch = _mirrored(fine, box.scaled(model.detail))[0]
             patches.append(as_bytes(patch))
             lost += [box & core for box in unreadable if not (box & core).empty]
         for core, predicted in zip(cores, model.predict(np.stack(patches)), strict=True):
-            maps[:, *core.within(window).slices] = predicted[:, *core.within(patch_of(core)).slices]
+            inner = core.within(grid.patch_of(core))
+            maps[:, *core.within(window).slices] = predicted[:, *inner.slices]
     return pixels, maps, lost
 
 

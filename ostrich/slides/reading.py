@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ostrich.models.intensity import to_bytes
+from ostrich.slides.intensity import to_bytes
 from ostrich.slides.slide import Frame, View
 from ostrich.slides.source import Source
 from ostrich.stains import Stains

@@ -2,29 +2,26 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ostrich.errors import SlideError
 from ostrich.models.catalogue import DEFAULT_MODELS
-from ostrich.models.intensity import colour_window, intensity_window
+from ostrich.models.devices import choose_device, usable_cores
 from ostrich.models.loading import load_model
 from ostrich.models.model import Model
 from ostrich.nuclei.outlines import Outlines
-from ostrich.pipeline.block import find_nuclei
-from ostrich.pipeline.devices import choose_device, usable_cores
-from ostrich.pipeline.grid import BLOCK_PATCHES, blocks, grid_shape
-from ostrich.pipeline.reading import Reading
 from ostrich.scanlines import paint_spans, spans
+from ostrich.segmentation.block import find_nuclei
+from ostrich.segmentation.grid import Grid
 from ostrich.slides.arrays import ArraySource
+from ostrich.slides.intensity import colour_window
+from ostrich.slides.reading import Reading
 from ostrich.slides.slide import COARSEST_MPP, PLAUSIBLE_MPP, Frame
 from ostrich.slides.source import sample
 from ostrich.slides.staining import is_dark_field
-
-if TYPE_CHECKING:
-    from ostrich.training.examples import Example
+from ostrich.slides.survey import fluorescence_reading
 
 _GLASS = 242
 
@@ -50,14 +47,14 @@ def segment(
         )
     default = DEFAULT_MODELS["brightfield" if pixels.shape[2] == 3 else "fluorescence"]
     network = load_model(model or default, choose_device(device))
-    return _labels(pixels, (mpp_x, mpp_y), network, _reading(pixels, network))
+    return _labels(pixels, (mpp_x, mpp_y), network, _reading(pixels, (mpp_x, mpp_y), network))
 
 
-def segment_example(example: "Example", model: Model) -> NDArray[np.uint32]:
-    """An example's pixels are on the model's scale of intensity already."""
-    pixels = example.image
-    reading = Reading("fluorescence", [0], [0]) if model.channels == 1 else _reading(pixels, model)
-    return _labels(pixels, (example.mpp, example.mpp), model, reading)
+def segment_prepared(pixels: NDArray[np.uint8], mpp: float, model: Model) -> NDArray[np.uint32]:
+    """The same for pixels that are on the model's scale of intensity already."""
+    modality = "fluorescence" if model.channels == 1 else "brightfield"
+    reading = Reading(modality, list(range(model.channels)), [0] * model.channels)
+    return _labels(pixels, (mpp, mpp), model, reading)
 
 
 def _labels(
@@ -65,12 +62,13 @@ def _labels(
 ) -> NDArray[np.uint32]:
     source = ArraySource(pixels)
     frame = Frame.of(source, mpp).at_mpp(model.mpp)
-    view, shape, threads = reading.view(source, frame), grid_shape(frame.box), usable_cores()
-    side = _even_side(shape, threads)
+    grid = Grid(model.patch_px, model.halo_px)
+    view, shape, threads = reading.view(source, frame), grid.shape(frame.box), usable_cores()
+    side = _even_side(shape, threads, grid.block_side)
     with ThreadPoolExecutor(threads) as pool:
         found = pool.map(
             lambda block: find_nuclei(block, view, model, reading.as_bytes).polygons,
-            blocks(frame.box, np.ones(shape, bool), side),
+            grid.blocks(frame.box, np.ones(shape, bool), side),
         )
         labels, count = np.zeros(pixels.shape[:2], np.uint32), 0
         for outlines in map(Outlines.of, found):
@@ -84,10 +82,10 @@ def _labels(
     return labels
 
 
-def _even_side(shape: tuple[int, int], threads: int) -> int:
+def _even_side(shape: tuple[int, int], threads: int, most: int) -> int:
     """Blocks of about one size, and enough of them for the threads. No outline depends on this."""
     longest = max(shape) - 1
-    along = max(-(-longest // (BLOCK_PATCHES - 1)), int(np.ceil(threads**0.5)))
+    along = max(-(-longest // (most - 1)), int(np.ceil(threads**0.5)))
     return max(-(-longest // along) + 1, 5)
 
 
@@ -111,16 +109,15 @@ def _checked_pixels(pixels: NDArray) -> NDArray:
     return pixels
 
 
-def _reading(pixels: NDArray, model: Model) -> Reading:
-    values = np.nan_to_num(sample(pixels, 4_000_000))
+def _reading(pixels: NDArray, mpp: tuple[float, float], model: Model) -> Reading:
     if model.channels == 1:
         if pixels.shape[2] != 1:
             raise SlideError(
                 "This model is for fluorescence. "
                 "Give the nuclear channel alone, as (rows, columns)."
             )
-        low, high = intensity_window(values)
-        return Reading("fluorescence", [0], [low], (low, high))
+        return fluorescence_reading(pixels, mpp)
+    values = np.nan_to_num(sample(pixels, 4_000_000))
     if is_dark_field(values):
         raise SlideError(
             "The image is dark like fluorescence, and this model is for brightfield. "

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from ostrich import stains
 from ostrich.errors import SlideError
-from ostrich.models.intensity import colour_window, intensity_window
-from ostrich.pipeline.reading import Reading
 from ostrich.slides import staining
+from ostrich.slides.arrays import ArraySource
+from ostrich.slides.intensity import colour_window, intensity_window
+from ostrich.slides.reading import Reading
 from ostrich.slides.slide import Frame, View
 from ostrich.slides.source import Box, Source, sample
 from ostrich.slides.tissue import Mask, brightfield_tissue, fluorescence_tissue, glass_colour
@@ -91,6 +92,12 @@ def _brightfield(raw: NDArray, lost: list[Box], stain: Stain) -> Survey:
     found = _stated_stains(stain) if stain else staining.detect_stains(overview, tissue, glass)
     blank = [value * (reading.window[1] / 255 if reading.window else 1) for value in glass]
     return Survey(replace(reading, blank=blank, stains=found), overview, tissue, ink, lost)
+
+
+def fluorescence_reading(pixels: NDArray, mpp: tuple[float, float]) -> Reading:
+    """How one channel in memory (rows, columns, 1) is read: as its slide would be."""
+    source = ArraySource(pixels)
+    return _fluorescence(View(source, Frame.of(source, mpp), [0], [0]), 1, vouched=True).reading
 
 
 def _fluorescence(view: View, threads: int, *, vouched: bool) -> Survey:

@@ -8,20 +8,22 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from ostrich.datasets.annotation_files import PICTURES, annotated_slides
+from ostrich.datasets.aperio import read_aperio
+from ostrich.datasets.examples import Example, Points
+from ostrich.datasets.manifests import read_manifest
+from ostrich.datasets.markup import Markup, Nuclei, partly_marked, sorted_markup
+from ostrich.datasets.pictures import read_labels
 from ostrich.errors import DataError, SlideError
-from ostrich.pipeline.annotation_files import PICTURES, annotated_slides
-from ostrich.pipeline.devices import usable_cores
-from ostrich.pipeline.reading import Reading
-from ostrich.pipeline.survey import survey
+from ostrich.models.devices import usable_cores
 from ostrich.scanlines import paint_spans
 from ostrich.slides.annotations import read_annotations
 from ostrich.slides.opening import open_source
+from ostrich.slides.reading import Reading
 from ostrich.slides.regions import polygon_spans, whole_slide
 from ostrich.slides.slide import Frame, View, pixel_size
 from ostrich.slides.source import Box, Source
-from ostrich.training.examples import Example, read_labels, read_manifest
-from ostrich.training.readers.aperio import read_aperio
-from ostrich.training.readers.markup import Markup, Nuclei, sorted_markup
+from ostrich.slides.survey import survey
 
 MOST_MM2 = 16  # of boxes, in all: they are held in memory
 _WHOLE_IMAGE_MM2 = 1  # an image up to this size may be outlined in full, without a box
@@ -78,19 +80,30 @@ def read_labelled(
     if data.suffix.lower() == ".csv":
         found = [Labelled(example, example.name) for example in read_manifest(data)]
     else:
-        found = []
-        for name, (slide, file) in annotated_slides(data, annotations).items():
-            room_mm2 = (
-                MOST_MM2 - sum(one.example.labels.size * one.example.mpp**2 for one in found) / 1e6
-            )
-            found += _of_slide(name, slide, file, mpp, channel, boxed, room_mm2)
+        found = read_slides(data, annotations, mpp, channel, boxed=boxed)
     if len({one.example.image.shape[2] for one in found}) > 1:
         raise DataError(f"{data}: it mixes brightfield and fluorescence. Give one kind at a time.")
-    if not any((one.example.labels > 0).any() for one in found):
+    if not any(one.example.count for one in found):
         raise DataError(
-            f"{annotations or data}: no nucleus is outlined. "
+            f"{annotations or data}: no nucleus is outlined or marked. "
             "Export all objects, not only the boxes."
         )
+    return found
+
+
+def read_slides(
+    data: Path,
+    annotations: Path | None,
+    mpp: float | None = None,
+    channel: str | None = None,
+    *,
+    boxed: bool = True,
+) -> list[Labelled]:
+    """A box with no nucleus in it is all background."""
+    found: list[Labelled] = []
+    for name, (slide, file) in annotated_slides(data, annotations).items():
+        taken_mm2 = sum(one.example.labels.size * one.example.mpp**2 for one in found) / 1e6
+        found += _of_slide(name, slide, file, mpp, channel, boxed, MOST_MM2 - taken_mm2)
     return found
 
 
@@ -115,11 +128,13 @@ def _of_slide(
         markup = sorted_markup(file, objects, frame)
         if is_xml and not markup.boxes and size_mm2 <= _WHOLE_IMAGE_MM2:
             markup = replace(markup, boxes=[whole_slide(frame)])
+        if len(markup.points) and not markup.boxes:
+            markup = partly_marked(markup, frame)
         if boxed and not markup.boxes:
             raise DataError(
                 f"{file}: it marks no box. "
                 "Draw a rectangle around each area in which every nucleus is "
-                "outlined, and export all objects."
+                "outlined or has a point, and export all objects."
             )
         markup = markup if boxed else replace(markup, boxes=[])
         frame = frame.at_mpp(max(_FINEST_MPP, frame.mpp_x, frame.mpp_y))
@@ -183,6 +198,12 @@ def _marked(piece: Labelled, markup: Markup) -> Labelled:
         ]
         piece.cover(known, np.array([shapely.union_all(own) - markup.ignored]), np.ones(1, bool))
         known |= np.isin(labels, labels[known & (labels > 0)])
-    return replace(
-        piece, example=replace(piece.example, labels=np.where(known, labels, -1)), numbered=True
+    pixels = np.floor((markup.points - piece.corner_px) / piece.scale).astype(int)[:, ::-1]
+    pixels = pixels[((pixels >= 0) & (pixels < labels.shape)).all(1)]
+    example = replace(
+        piece.example,
+        labels=np.where(known, labels, -1),
+        points=Points(pixels, np.full(len(pixels), "")),
+        complete=markup.complete,
     )
+    return replace(piece, example=example, numbered=True)

@@ -1,12 +1,17 @@
-"""Agreement between two label images."""
+"""Agreement between two label images, or two sets of points."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.sparse import csgraph
+from scipy.spatial import KDTree
 
 METRICS = ("dice", "jaccard", "precision", "recall", "aji", "pq", "f1")
+COUNT_ERROR = "count_error"  # found over marked, less 1
+SCORES = (*METRICS, "point_f1", "point_recall", COUNT_ERROR)
+RADIUS_UM = 4
 Scores = dict[str, float]
 
 
@@ -49,4 +54,21 @@ def score(truth: NDArray[np.integer], found: NDArray[np.integer]) -> Scores:
 
 
 def mean_scores(scores: Sequence[Scores]) -> Scores:
-    return {name: float(np.mean([one[name] for one in scores])) for name in METRICS}
+    """Each score's mean over the images that have it. The error of the count is pooled."""
+    values = {name: [one[name] for one in scores if name in one] for name in SCORES}
+    means = {name: float(np.mean(each)) for name, each in values.items() if each}
+    marked, found = (sum(one.get(name, 0) for one in scores) for name in ("marked", "found"))
+    return means | ({COUNT_ERROR: found / marked - 1} if marked else {})
+
+
+def paired_points(marked_um: NDArray, found_um: NDArray) -> tuple[NDArray, NDArray]:
+    """The indices of marked points and found centres that pair one to one within `RADIUS_UM`."""
+    near = KDTree(marked_um).sparse_distance_matrix(
+        KDTree(found_um), RADIUS_UM, output_type="coo_matrix"
+    )
+    # Each point may also take a stand-in of its own, at the greatest distance.
+    count, found = len(marked_um), len(found_um)
+    near.data += 1  # a distance of zero would be no edge
+    costs = sparse.hstack([near, (RADIUS_UM + 1) * sparse.eye_array(count)], "csr")
+    rows, columns = csgraph.min_weight_full_bipartite_matching(costs)
+    return rows[columns < found], columns[columns < found]

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from ostrich.errors import DataError
-from ostrich.pipeline.region_files import GEOJSON_ENDING, match_files
+from ostrich.slides.companions import GEOJSON_ENDING, match_files
 from ostrich.slides.finding import find_slides
 
 _VECTORS = rf"{GEOJSON_ENDING}|\.xml$"

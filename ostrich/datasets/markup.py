@@ -1,6 +1,6 @@
-"""Sorts a file's objects into nuclei, the boxes that were outlined in full, and the ignored."""
+"""Sorts a file's objects into nuclei, points, boxes that were marked in full, and the ignored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from ostrich.slides.slide import Frame
 
 LARGEST_NUCLEUS_UM2 = 5000
 _SMALLEST_EMPTY_BOX_UM2 = 2500
+_SQUARE_UM = 64
 
 
 @dataclass(frozen=True)
@@ -32,24 +33,29 @@ class Markup:
     nuclei: Nuclei
     boxes: list[shapely.Geometry]
     ignored: shapely.Geometry
+    points: NDArray[np.float64]  # (x, y) of nuclei
+    complete: bool = True  # whether every nucleus in the boxes is marked
 
 
 def sorted_markup(path: Path, objects: list[Annotation], frame: Frame) -> Markup:
     """A box is classed `Region*`, or is a rectangle that is large or holds another object."""
     objects = [one for one in objects if one.kind not in ("root", "tile", "tmacore")]
-    tree = shapely.STRtree([one.geometry for one in objects])
-    nuclei, boxes, ignored, slide = [], [], [], whole_slide(frame)
+    # One object of QuPath holds all points of a class, in whichever box they lie.
+    tree = shapely.STRtree(shapely.get_parts(np.array([one.geometry for one in objects], object)))
+    nuclei, boxes, ignored, points, slide = [], [], [], [], whole_slide(frame)
     for one in objects:
         outline, problem = one.geometry, f"{path}: feature {one.number}"
-        if outline is None or not outline.area:
+        if outline is None or not (outline.area or outline.geom_type.endswith("Point")):
             raise DataError(
-                f"{problem} is a point, a line or a cell without nucleus. Outline it, or delete it."
+                f"{problem} is a line or a cell without nucleus. Outline it, or delete it."
             )
         if not slide.intersects(outline):
             raise DataError(f"{problem} lies outside the image. Check that the file belongs to it.")
         area_um2 = outline.area * frame.mpp_x * frame.mpp_y
         if one.ignored:
             ignored.append(outline)
+        elif not outline.area:
+            points.append(outline)
         elif one.classification.casefold().rstrip("*") == "region" or (
             outline.area > 0.99 * outline.oriented_envelope.area
             and (
@@ -65,7 +71,19 @@ def sorted_markup(path: Path, objects: list[Annotation], frame: Frame) -> Markup
             )
         else:
             nuclei.append(one)
-    return Markup(Nuclei.of(nuclei), boxes, shapely.union_all(ignored))
+    return Markup(
+        Nuclei.of(nuclei), boxes, shapely.union_all(ignored), shapely.get_coordinates(points)
+    )
+
+
+def partly_marked(markup: Markup, frame: Frame) -> Markup:
+    """Points in no box mark only some nuclei. The squares that hold a mark stand in for boxes."""
+    side = _SQUARE_UM / np.array([frame.mpp_x, frame.mpp_y])
+    marks = np.vstack([markup.points, shapely.get_coordinates(markup.nuclei.outlines)])
+    corners = np.unique(marks // side, axis=0) * side
+    squares = shapely.box(*corners.T, *(corners + side + 0.01).T)
+    squares = shapely.intersection(squares, whole_slide(frame))
+    return replace(markup, boxes=list(squares[shapely.area(squares) > 0]), complete=False)
 
 
 def read_predictions(path: Path) -> Nuclei:

@@ -1,0 +1,34 @@
+"""Any network as a model in float32, to compare with int8, or where there is no model file."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from ostrich.evaluation.metrics import Scores
+from ostrich.evaluation.scoring import score_model
+from ostrich.models.decoding import GeneratorModel
+from ostrich.models.generator import smoothed
+from ostrich.models.spec import ModelSpec
+from ostrich.models.storage import ModelFile
+from ostrich.training.loop import Training
+
+
+class Exact(GeneratorModel):
+    batch = 1
+
+    def __init__(self, network: nn.Module, spec: ModelSpec) -> None:
+        super().__init__(ModelFile("generator", spec.header(), {}))
+        self.network = network.eval()
+
+    @torch.no_grad()
+    def predict(self, patches: np.ndarray) -> np.ndarray:
+        image = torch.from_numpy(patches).to(next(self.network.parameters()).device)
+        return smoothed(self.network(image.permute(0, 3, 1, 2) / 127.5 - 1)[0]).cpu().numpy()
+
+
+class ExactTraining(Training):
+    """For networks that are compared, and never shipped."""
+
+    def scores(self, parts: nn.ModuleDict) -> dict[str, Scores]:
+        model = Exact(parts["generator"], self.recipe.model)
+        return {name: score_model(model, own) for name, own in self.validation.items()}

@@ -1,0 +1,66 @@
+"""Networks to and from model files."""
+
+from typing import TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from ostrich.models.embedding import Embedding
+from ostrich.models.folded import FoldedGenerator
+from ostrich.models.generator import Generator
+from ostrich.models.spec import ModelSpec, Topology, UNetTopology
+from ostrich.models.storage import ModelFile
+from ostrich.models.unet import FoldedUNet, UNet
+
+Network = Generator | UNet
+Part = TypeVar("Part", bound=nn.Module)
+
+
+def new_network(topology: Topology | UNetTopology) -> Network:
+    return Generator(topology) if isinstance(topology, Topology) else UNet(topology)
+
+
+def folded(network: Network) -> nn.Module:
+    """The network as it is run: from uint8 patches to the maps that are decoded."""
+    return FoldedGenerator(network) if isinstance(network, Generator) else FoldedUNet(network)
+
+
+def pack_network(parts: nn.ModuleDict, spec: ModelSpec, patches: NDArray[np.uint8]) -> ModelFile:
+    """`generator` and its helpers in float16, and an int8 graph calibrated on `patches`."""
+    from ostrich.models.quantise import quantised_graph  # GPU workers have no use for onnx
+
+    arrays = {
+        name: (tensor.half() if tensor.ndim > 1 else tensor).cpu().contiguous().numpy()
+        for name, tensor in parts.state_dict().items()
+    }
+    header = spec.header()
+    if isinstance(embedding := getattr(parts, "embedding", None), Embedding):
+        header["embedding"] = {"channels": embedding.channels, "hidden": embedding.hidden}
+    model = ModelFile("generator", header, arrays)
+    graph = quantised_graph(folded(unpack_network(model)), patches)
+    arrays["onnx"] = np.frombuffer(graph, np.uint8)
+    return model
+
+
+def filled(part: Part, model: ModelFile, name: str) -> Part:
+    """`part`, with the weights that the file has under this name."""
+    part.load_state_dict(
+        {
+            key.removeprefix(f"{name}."): torch.tensor(one)
+            for key, one in model.arrays.items()
+            if key.startswith(f"{name}.")
+        }
+    )
+    return part.eval()
+
+
+def unpack_network(model: ModelFile) -> Network:
+    return filled(new_network(ModelSpec.parse(model.header).topology), model, "generator")
+
+
+def unpack_embedding(model: ModelFile) -> Embedding:
+    topology = ModelSpec.parse(model.header).topology
+    assert isinstance(topology, Topology)
+    return filled(Embedding(topology, **model.header["embedding"]), model, "embedding")

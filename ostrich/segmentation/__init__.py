@@ -1,0 +1,1 @@
+"""The grid, one block, and arrays. It knows no files, dask or Snakemake."""

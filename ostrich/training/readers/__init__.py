@@ -1,1 +1,0 @@
-"""Annotations as users have them."""
