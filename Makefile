@@ -1,34 +1,40 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+# Any of gpu, train and tiatoolbox, with commas. By default gpu, where there is an NVIDIA driver.
+EXTRAS ?= $(if $(shell command -v nvidia-smi),gpu)
+PINNED := $(INSTALL) --compile-bytecode --constraint envs/requirements.txt --editable
 
-.PHONY: install demo test lint peers pins
+.PHONY: install develop demo test lint peers pins
 
-install: .venv/installed
-
-.venv/installed: pyproject.toml envs/requirements.txt
+$(BIN)/uv:
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	test -x $(BIN)/uv || $(BIN)/python -m pip install --quiet uv
-	$(INSTALL) --compile-bytecode --requirement envs/requirements.txt --editable .
+	$(BIN)/python -m pip install --quiet uv
+
+install: $(BIN)/uv
+	$(PINNED) ".$(if $(EXTRAS),[$(EXTRAS)])"
 	$(BIN)/python -m compileall -q ostrich
-	touch $@
+
+develop: $(BIN)/uv
+	$(PINNED) ".[dev,train,tiatoolbox]"
+	$(BIN)/python -m compileall -q ostrich
 
 demo: install
 	$(BIN)/python -m ostrich.demo demo/slides/drawn.svs
 	$(BIN)/snakemake --cores all --config slides=demo/slides results=demo/results
 
-test: install
-	$(BIN)/python -m pytest
+test: develop
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
-lint: install
+lint: develop
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
 # The benchmark needs only InstanSeg's network, and none of what that package depends on.
-peers: install
+peers: develop
 	$(INSTALL) --no-deps instanseg-torch==0.1.2 einops
 
-pins: install
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
+pins: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate \
 		--custom-compile-command "make pins" --output-file envs/requirements.txt pyproject.toml

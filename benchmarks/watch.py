@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from ostrich.pipeline.locations import WORKFLOW
+from ostrich.locations import WORKFLOW
 
 _PAUSE_S = 0.1
 
@@ -67,7 +67,7 @@ def run_workflow(
                 with suppress(psutil.Error):
                     resident += member.memory_info().rss
                     words = member.cmdline()
-                    stage = words[3] if words[2:3] == ["ostrich.pipeline"] else stage
+                    stage = words[3] if words[2:3] == ["ostrich.workflow"] else stage
         run.peak_gib = max(run.peak_gib, resident / 2**30)
         if last - looked > 2:
             looked, run.scratch_mb = (

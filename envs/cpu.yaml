@@ -1,12 +1,10 @@
-# conda env create --file envs/cpu.yaml. Its torch is a tenth of the size, and cannot use a GPU.
+# conda env create --file envs/cpu.yaml. It runs the whole workflow, on CPUs.
 name: ostrich
 channels: [conda-forge, nodefaults]
 dependencies:
   - python=3.12
-  - pytorch-cpu >=2.9,<2.13
-  - torchvision
-  - numpy <2.4.4
   - openjpeg
   - pip
   - pip:
+      - --constraint requirements.txt
       - --editable ..

@@ -6,5 +6,5 @@ dependencies:
   - openjpeg
   - pip
   - pip:
-      - --requirement requirements.txt
-      - --editable ..
+      - --constraint requirements.txt
+      - --editable ..[gpu]

@@ -2,11 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
+from ostrich.locations import provide_caches
+
 if TYPE_CHECKING:
     from ostrich.segmentation.arrays import segment
 
 __version__ = "0.1.0"
 __all__ = ["segment"]
+
+provide_caches()
 
 
 def __getattr__(name: str) -> Any:

@@ -125,7 +125,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments.passed_on = passed_on
     try:
         importlib.import_module(f"ostrich.commands.{arguments.command}").main(arguments)
-    except (OstrichError, OSError) as error:
+    except (OstrichError, OSError, ModuleNotFoundError) as error:
         sys.exit(f"Ostrich: {explained(error)}")
     except KeyboardInterrupt:
         sys.exit("Ostrich: interrupted. The same command goes on from here.")

@@ -1,6 +1,9 @@
 """Errors that a user can act on. Each message names the file, the cause and the remedy."""
 
 import errno
+from importlib.util import find_spec
+
+_EXTRAS = {"torch": "train", "onnx": "train", "timm": "train", "tiatoolbox": "tiatoolbox"}
 
 
 class OstrichError(Exception):
@@ -27,7 +30,20 @@ class DataError(OstrichError):
     """Training or evaluation data is wrong."""
 
 
+def install_hint(extra: str) -> str:
+    return f"Install Ostrich's extra `{extra}`: pip install '/path/to/checkout[{extra}]'."
+
+
+def require(*packages: str) -> None:
+    """Of those that only an extra installs."""
+    for package in packages:
+        if not find_spec(package):
+            raise OstrichError(f"this needs {package}. {install_hint(_EXTRAS[package])}")
+
+
 def explained(error: BaseException) -> str:
+    if isinstance(error, ModuleNotFoundError) and error.name in _EXTRAS:
+        return f"this needs {error.name}. {install_hint(_EXTRAS[error.name])}"
     if isinstance(error, OstrichError):
         return str(error)
     if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):

@@ -1,7 +1,8 @@
-"""Runs the workflow, as a user does or stage by stage in this process, and reads its results."""
+"""Runs the workflow as a user does, and reads its results."""
 
 import csv
 import json
+import re
 import secrets
 import subprocess
 import sys
@@ -12,36 +13,23 @@ import pyarrow.parquet as pq
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from ostrich.errors import OstrichError
-from ostrich.pipeline.cohort import Cohort
-from ostrich.pipeline.inputs import list_jobs
-from ostrich.pipeline.plan import Plan
-from ostrich.pipeline.planning import for_run
-from ostrich.pipeline.progress import Progress
-from ostrich.pipeline.settings import checked
-from ostrich.pipeline.stages import export, measure, report, segment, stitch, tile
-from ostrich.pipeline.worker import segment_block
+from ostrich.study.listing import list_tasks
+from ostrich.study.settings import checked
 
+EVERYTHING = ["tile", "segment", "stitch", "measure", "export", "report"]
 ROOT = Path(__file__).parents[1]
 
 
-def command(slides, results, *options, **settings):
+def command(slides, results, *options, cores=2, **settings):
+    stated = {"slides": slides, "results": results} | settings
+    # The quotes and spaces keep Snakemake from reading a value as YAML.
     config = [
-        f"{key}={value}"
-        for key, value in ({"slides": slides, "results": results} | settings).items()
+        f"{key}= {json.dumps(str(one), ensure_ascii=False)} "
+        for key, one in stated.items()
+        if one is not None
     ]
-    return [
-        sys.executable,
-        "-m",
-        "snakemake",
-        "-s",
-        ROOT / "Snakefile",
-        "--cores",
-        "2",
-        *options,
-        "--config",
-        *config,
-    ]
+    words = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", *options]
+    return [*words, *(("--cores", str(cores)) if cores else ()), "--config", *config]
 
 
 def snakemake(slides, results, *options, run=None, **settings):
@@ -59,36 +47,29 @@ def snakemake(slides, results, *options, run=None, **settings):
     return done.returncode, done.stdout
 
 
-def planned(slides, results, **settings):
-    settings = checked(
-        {"slides": slides, "results": results, "outputs": "geojson,qupath,zarr"} | settings, "test"
-    )
-    jobs, notices = list_jobs(settings)
-    return for_run(jobs, settings, secrets.token_hex(4), redo=False), notices
+def listed(slides, results, **settings):
+    return list_tasks(checked({"slides": slides, "results": results} | settings, "test"))
 
 
-def _segment(job, threads):
-    plan = Plan(Progress(job).next)
-    for index in range(len(plan.blocks)):
-        segment_block(job.slide, str(plan.folder), plan.decisions.run, index, "cpu", 0)
-    segment.finish_slide(job, plan)
+def stages_in(output):
+    """Those that Snakemake announced, for each slide."""
+    found = {}
+    for stage in EVERYTHING:
+        for names in re.findall(rf"^Job \d+: {stage}: (.*)", output, re.MULTILINE):
+            for name in names.split(", "):
+                found.setdefault(name, []).append(stage)
+    return found
 
 
-def process(slides, results, **settings):
-    """The stages without Snakemake and dask, which take seconds to start. Gives those that ran."""
-    jobs, notices = planned(slides, results, **settings)
-    stages = {
-        one.__name__.rpartition(".")[2]: one.run for one in (tile, stitch, measure, export, report)
-    }
-    ran = {job.name: [] if job.problem else Progress(job).needed() for job in jobs}
-    for job in jobs:
-        try:
-            for stage in ran[job.name]:
-                stages.get(stage, _segment)(job, 1)
-        except OstrichError as error:
-            Progress(job).fail(str(error))
-    Cohort(Path(results), jobs, notices).write()
-    return ran
+def process(slides, results, *options, **settings):
+    """A run that comes to its end, whatever becomes of its slides. Gives the stages that ran."""
+    _, output = snakemake(slides, results, *options, **{"cores": 1} | settings)
+    assert " slides ok, " in output and "Traceback" not in output, output
+    return stages_in(output)
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def rows(path):
@@ -111,7 +92,7 @@ def table(result):
 def one_slide(path, **settings):
     """The folder of results of a slide that must succeed."""
     results = path.parent / f"results-{secrets.token_hex(4)}"
-    process(path, results, **settings)
+    process(path, results, **{"outputs": "geojson"} | settings)
     [row] = cohort(results).values()
     assert row["status"] == "ok", row["error"]
     return results / path.name

@@ -9,14 +9,24 @@ import pytest
 from tests.running import ROOT
 
 PACKAGE = ROOT / "ostrich"
-LEAVES = {"atomic", "contours", "errors", "scanlines", "stains", "tables", "yaml_files"}
+LEAVES = {
+    "atomic",
+    "contours",
+    "errors",
+    "locations",
+    "scanlines",
+    "stains",
+    "tables",
+    "yaml_files",
+}
 MAY_IMPORT = {
     **dict.fromkeys((*LEAVES, "slides", "models", "nuclei", "results", "demo"), set()),
     "segmentation": {"slides", "models", "nuclei"},
     "datasets": {"slides", "models"},
     "evaluation": {"datasets", "models", "segmentation"},
     "training": {"datasets", "evaluation", "models"},
-    "pipeline": {"slides", "models", "nuclei", "results", "segmentation"},
+    "study": {"slides", "models", "results"},
+    "workflow": {"slides", "models", "nuclei", "results", "segmentation", "study"},
 }
 
 
@@ -39,12 +49,13 @@ def test_each_part_imports_only_what_it_may():
 @pytest.mark.parametrize(
     ("modules", "absent"),
     [
+        ("commands.evaluate, ostrich.commands.explain", "torch tiatoolbox"),
         ("commands.train, ostrich.models.cuda", "openslide dask zarr snakemake tiatoolbox"),
-        ("pipeline.launch", "torch numba dask zarr tiatoolbox"),
-        ("pipeline.worker, ostrich.models.cpu", "torch tiatoolbox"),
+        ("workflow.launch", "torch numba dask zarr tiatoolbox"),
+        ("workflow.worker, ostrich.models.cpu", "torch tiatoolbox"),
         (
             ", ostrich.".join(
-                f"pipeline.stages.{name}"
+                f"workflow.stages.{name}"
                 for name in ("tile", "stitch", "measure", "export", "report")
             ),
             "torch dask tiatoolbox",

@@ -6,6 +6,7 @@ All daemons are the tests' own, on loopback.
 import getpass
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -129,43 +130,55 @@ PartitionName=all Nodes=node Default=YES State=UP
         yield environment, folder / "jobs.txt"
 
 
-def test_the_slurm_profile_runs_and_retries_with_more(slurm, tmp_path, tissue):
+def on_slurm(slurm, folder, fate, *words):
+    """Runs `words` with the shipped profile. `fate` is shell code that each job runs first."""
     environment, log = slurm
-    write_slide(tmp_path / "in/a.svs", tissue, mpp=0.5)
     profile = yaml.safe_load((ROOT / "profiles/slurm/config.yaml").read_text())
     del profile["set-resources"]["segment"]["gpu"]  # as the profile says for a cluster without GPUs
-    profile["set-threads"]["segment"] = 2
-    (tmp_path / "profile").mkdir()
-    (tmp_path / "profile/config.yaml").write_text(yaml.safe_dump(profile))
-    # The executor clears SLURM_CONF before it calls srun, so this puts it back. It also kills the
-    # first `segment` job, as SLURM kills one that outgrows its time or memory.
-    srun = tmp_path / "profile/srun"
+    profile["set-threads"]["segment"] = 3
+    quick = {"slurm-init-seconds-before-status-checks": 2, "seconds-between-status-checks": 1}
+    (folder / "profile").mkdir()
+    (folder / "profile/config.yaml").write_text(
+        yaml.safe_dump(profile | quick | {"slurm-status-command": "squeue"})
+    )
+    # The executor clears SLURM_CONF before it calls srun, so this puts it back.
+    srun = folder / "profile/srun"
     srun.write_text(f"""#!/bin/sh
         export SLURM_CONF={environment["SLURM_CONF"]}
-        echo "$*" | grep -q "segment:batch.*--attempt 1" &&
-            scancel --signal=KILL --full $SLURM_JOB_ID && exit 1
+        {fate}
         exec {shutil.which("srun")} "$@"
     """)
     srun.chmod(0o755)
-    environment["PATH"] = f"{srun.parent}:{environment['PATH']}"
-    quick = [
-        "--slurm-init-seconds-before-status-checks",
-        "2",
-        "--seconds-between-status-checks",
-        "1",
-    ]
-    options = [
-        "--profile",
-        tmp_path / "profile",
-        "--cores",
-        "64",
-        "--slurm-status-command",
-        "squeue",
-        *quick,
-    ]
-    code, output = snakemake(tmp_path / "in", tmp_path / "out", *options, run={"env": environment})
-    assert code == 0 and cohort(tmp_path / "out")["a.svs"]["status"] == "ok", output
-    jobs = log.read_text().splitlines()
-    assert len(jobs) == 7
-    assert [("mem=24000M" in job, "TimeLimit=120" in job) for job in jobs[1:2]] == [(True, True)]
+    done = subprocess.run(
+        [sys.executable, "-m", *words, "--profile", folder / "profile"],
+        cwd=ROOT,
+        env=environment | {"PATH": f"{srun.parent}:{environment['PATH']}"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return log.read_text().splitlines()
+
+
+def test_the_documented_command_runs_on_slurm_and_retries_with_more(slurm, tmp_path, tissue):
+    write_slide(tmp_path / "in/a.svs", tissue, mpp=0.5)
+    # As SLURM kills a job that outgrows its time or memory.
+    kill = """echo "$*" | grep -q "segment:batch.*--attempt 1" &&
+        scancel --signal=KILL --full $SLURM_JOB_ID && exit 1"""
+    config = f"slides={tmp_path / 'in'}", f"results={tmp_path / 'out'}"
+    jobs = on_slurm(slurm, tmp_path, kill, "snakemake", "--config", *config)
+    assert len(jobs) == 7 and cohort(tmp_path / "out")["a.svs"]["status"] == "ok"
+    assert "mem=24000M" in jobs[1] and "TimeLimit=120" in jobs[1]
     assert "mem=48000M" in jobs[2] and "TimeLimit=240" in jobs[2]
+
+
+def test_ostrich_run_gives_each_slide_a_job_with_the_profiles_threads(slurm, tmp_path, tissue):
+    for name in "ab":
+        write_slide(tmp_path / f"in/{name}.svs", tissue[:200, :200], mpp=0.5)
+    words = "ostrich", "run", tmp_path / "in", "-o", tmp_path / "out", "--until", "segment"
+    jobs = on_slurm(slurm, tmp_path, "", *words)
+    assert sorted(re.search(r"cpu=(\d+)", job)[1] for job in jobs) == ["3", "3", "4", "4"]
+    batches = [
+        json.loads(one.read_bytes()) for one in tmp_path.glob("out/.ostrich/batches/*-?/batch.json")
+    ]
+    assert [(len(one["tasks"]), one["retries"]) for one in batches] == [(1, 2), (1, 2)]

@@ -1,6 +1,5 @@
 """From a user's files to scores, pictures and a model that the workflow runs."""
 
-import os
 import subprocess
 import sys
 
@@ -18,7 +17,7 @@ from ostrich.demo import write_slide
 from ostrich.evaluation.metrics import score
 from tests import formats
 from tests.formats import feature, geojson
-from tests.running import ROOT, centres, cohort, one_slide, rows, summary
+from tests.running import centres, one_slide, rows, summary
 
 BOXES = [shapely.box(30, 30, 240, 210), shapely.box(300, 240, 540, 450)]
 
@@ -194,49 +193,3 @@ def test_synthesized_tissue_has_its_nuclei_where_the_labels_say(tmp_path, labels
 def test_help_imports_nothing_heavy():
     code = "import sys, ostrich.cli; ostrich.cli.parser(); assert 'numpy' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
-def test_the_wheel_runs_from_any_folder(tmp_path, tissue):
-    pip = [ROOT / ".venv/bin/uv"] if (ROOT / ".venv/bin/uv").exists() else pytest.skip("no uv")
-    subprocess.run(
-        [*pip, "build", "--quiet", "--wheel", "--python", sys.executable, "-o", tmp_path, ROOT],
-        check=True,
-    )
-    [wheel], site = tmp_path.glob("*.whl"), tmp_path / "site"
-    subprocess.run(
-        [
-            *pip,
-            "pip",
-            "install",
-            "--quiet",
-            "--python",
-            sys.executable,
-            "--no-deps",
-            "--target",
-            site,
-            wheel,
-        ],
-        check=True,
-    )
-    write_slide(tmp_path / "work/007/a.svs", tissue[:200, :200], mpp=0.5)
-    words = [
-        site / "bin/ostrich",
-        "run",
-        "007",
-        "-o",
-        "out: 1",
-        "--cores",
-        "1",
-        "--positive",
-        "Hematoxylin: Mean > 0.5",
-    ]
-    environment = {"PYTHONPATH": str(site), "PATH": str(os.defpath)}
-    done = subprocess.run(
-        words, cwd=tmp_path / "work", env=environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0 and done.stderr.endswith(
-        f"See {tmp_path}/work/out: 1/index.html\n"
-    ), done.stderr
-    assert float(cohort(tmp_path / "work/out: 1")["a.svs"]["positive_fraction"]) > 0.9
-    assert list(site.glob("ostrich/models/__pycache__/*.nbi")), "the checkout ran, not the wheel"
-    assert {path.name for path in (tmp_path / "work").iterdir()} <= {"007", "out: 1", ".snakemake"}

@@ -1,5 +1,8 @@
 """How work is laid on cores and GPUs. Only the last test needs a GPU."""
 
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -10,7 +13,7 @@ from ostrich.evaluation.metrics import score
 from ostrich.models import cuda, devices
 from ostrich.models.catalogue import model_path
 from ostrich.models.storage import read_model
-from ostrich.pipeline.cluster import Size, cluster_size
+from ostrich.workflow.cluster import Size, cluster_size, common_device
 
 
 @pytest.fixture
@@ -19,7 +22,7 @@ def machine(monkeypatch):
         monkeypatch.setattr(devices, "gpu_count", lambda: gpus)
         monkeypatch.setattr(devices, "_why_unusable", lambda device: fault)
         monkeypatch.setattr(devices, "was_given_gpu", lambda: given)
-        return devices.choose_device.__wrapped__
+        return lambda *arguments: devices.find_device.__wrapped__(*arguments)[0]
 
     return set_up
 
@@ -32,8 +35,24 @@ def test_workers_take_the_gpus_in_turn(machine):
 def test_a_job_that_should_have_a_gpu_fails_without_one(machine):
     with pytest.raises(ModelError, match="finds none.*device=cpu"):
         machine(0)("cuda")
-    with pytest.raises(ModelError, match="too old.*CUDA build"):
+    with pytest.raises(ModelError, match="too old.*device=cpu"):
         machine(1, "too old", given=True)("auto")
+
+
+def test_a_gpu_that_goes_unused_is_named_with_the_extra_that_it_needs(monkeypatch):
+    monkeypatch.setattr(devices, "gpu_count", lambda: 1)
+    monkeypatch.setitem(sys.modules, "torch", None)
+    device, notice = devices.find_device.__wrapped__("auto")
+    assert device == "cpu" and "there is a GPU" in notice and "[gpu]" in notice
+
+
+def test_workers_with_and_without_a_gpu_never_share_a_slide():
+    def cluster(*found):
+        return SimpleNamespace(run=lambda *_: {n: (one, "") for n, one in enumerate(found)})
+
+    assert common_device(cluster("cuda:0", "cuda:1"), "auto") == ("cuda", "")
+    kind, notice = common_device(cluster("cuda:0", "cpu"), "auto")
+    assert kind == "cpu" and "only some" in notice
 
 
 @pytest.mark.parametrize("gpus", [0, 1, 2, 4])

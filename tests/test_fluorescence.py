@@ -1,7 +1,11 @@
 import numpy as np
 import pytest
 from scipy import ndimage
+from scipy.spatial import KDTree
 
+from ostrich.slides.arrays import ArraySource
+from ostrich.slides.slide import Frame
+from ostrich.slides.survey import survey
 from tests import formats
 from tests.running import centres, cohort, distances, one_slide, process, summary, table
 
@@ -61,3 +65,17 @@ def test_a_mixed_folder_just_works_and_no_slide_gets_the_wrong_model(tmp_path, l
     assert [row["model"] for row in cohort(tmp_path / "out").values()] == ["he", "dapi"]
     process(tmp_path / "in", tmp_path / "forced", model="he")
     assert "fluorescence slide" in cohort(tmp_path / "forced")["dark.tif"]["error"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_field_that_is_all_nuclei_is_all_tissue_and_one_of_noise_has_none(seed):
+    random = np.random.default_rng(seed)
+    seeds = random.uniform(0, 400, (700, 2))
+    apart, nearest = KDTree(seeds).query(np.moveaxis(np.indices((400, 400)), 0, 2), 2)
+    walls = np.minimum((apart[..., 1] - apart[..., 0]) / 3, 1)
+    crowd = ndimage.gaussian_filter(random.uniform(40, 160, 700)[nearest[..., 0]] * walls, 1)
+    grain = ndimage.gaussian_filter(random.normal(0, 4, crowd.shape), 0.5 * seed)
+    for pixels, share in ((crowd + grain + 20, 1), (grain + 20, 0)):
+        source = ArraySource(pixels.clip(0).astype(np.uint8)[..., None])
+        found = survey(source, Frame.of(source, (0.5, 0.5)), 1, channel="0").tissue
+        assert found.mean() == pytest.approx(share, abs=0.01)

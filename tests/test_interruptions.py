@@ -1,5 +1,6 @@
 """Kills, full disks and second runs lose nothing and change no byte."""
 
+import json
 import os
 import resource
 import signal
@@ -25,9 +26,9 @@ def slide(tmp_path_factory, tissue):
 
 
 @contextmanager
-def running(slides, results):
+def running(slides, results, stderr=subprocess.DEVNULL, **settings):
     process = psutil.Popen(
-        command(slides, results), cwd=ROOT, start_new_session=True, stderr=subprocess.DEVNULL
+        command(slides, results, **settings), cwd=ROOT, start_new_session=True, stderr=stderr
     )
     try:
         yield process
@@ -61,7 +62,7 @@ def parts(results):
 def test_the_same_command_goes_on_after_a_kill_in_each_stage(slide, tmp_path):
     path, expected = slide
     with running(path, tmp_path) as process:
-        wait_for(process, lambda: members(process, "ostrich.pipeline tile"))
+        wait_for(process, lambda: members(process, "ostrich.workflow tile"))
     with running(path, tmp_path) as process:
         finished = wait_for(process, lambda: parts(tmp_path))
     later = {"stitch", "measure", "export", "report"}
@@ -70,7 +71,7 @@ def test_the_same_command_goes_on_after_a_kill_in_each_stage(slide, tmp_path):
             later.remove(
                 *wait_for(
                     process,
-                    lambda: [one for one in later if members(process, f"ostrich.pipeline {one}")][
+                    lambda: [one for one in later if members(process, f"ostrich.workflow {one}")][
                         :1
                     ],
                 )
@@ -95,7 +96,9 @@ def test_a_second_run_is_refused_and_a_killed_worker_costs_only_its_block(slide,
         members(process, "spawn_main")[0].kill()
         process.suspend()
         code, output = snakemake(path, tmp_path)
+        dry_code, foreseen = snakemake(path, tmp_path, "--dry-run")
         process.resume()
+        assert dry_code == 0 and "a.svs: tile, segment" in foreseen
         assert code and "another run is writing" in output
         assert process.wait() == 0
     assert (tmp_path / "a.svs/nuclei.geojson").read_bytes() == expected
@@ -115,3 +118,38 @@ def test_a_full_disk_gives_a_clear_error_and_no_file_that_looks_finished(slide, 
         snakemake(path, tmp_path)[0] == 0
         and (tmp_path / "a.svs/nuclei.geojson").read_bytes() == expected
     )
+
+
+@pytest.mark.parametrize("send", ["group", "main"])
+def test_ctrl_c_and_sigterm_stop_at_once_and_quietly(slide, tmp_path, send):
+    path, _ = slide
+    with (tmp_path / "log").open("w") as log, running(path, tmp_path / "out", log) as process:
+        wait_for(process, lambda: parts(tmp_path / "out"))
+        family = process.children(recursive=True)
+        if send == "group":
+            os.killpg(process.pid, signal.SIGINT)
+        else:
+            process.terminate()
+        assert process.wait() == {"group": 130, "main": 143}[send]
+        _, alive = psutil.wait_procs(family, 5)
+        assert all(one.status() == psutil.STATUS_ZOMBIE for one in alive)
+    output = (tmp_path / "log").read_text()
+    assert output.endswith("The same command goes on from here.\n")
+    assert "Traceback" not in output and "Error" not in output
+    assert 0 < len(parts(tmp_path / "out")) < 6  # it did not wait for the slide
+
+
+def test_a_late_part_of_another_model_or_device_is_not_taken(slide, tmp_path):
+    """The parts of a killed run arrive after the next has begun, as from a remote worker."""
+    path, expected = slide
+    folder = tmp_path / "a.svs/.ostrich/next/parts"
+    with running(path, tmp_path, model="paper") as process:
+        wait_for(process, lambda: parts(tmp_path))
+    late = {one.name: one.read_bytes() for one in folder.glob("[!.]*")}
+    assert snakemake(path, tmp_path, "--until", "tile")[0] == 0
+    run = json.loads(folder.with_name("plan.json").read_bytes())["run"]
+    for name, content in late.items():
+        (folder / name).write_bytes(content)
+        (folder / f"{name[:9]}-{run}-cuda.arrow").write_bytes(content)
+    assert snakemake(path, tmp_path)[0] == 0
+    assert (tmp_path / "a.svs/nuclei.geojson").read_bytes() == expected

@@ -29,12 +29,20 @@ def test_each_image_gets_its_own_nuclei_once(need, tmp_path, tissue):
     process(tmp_path / "in", tmp_path / "out")
     a, b = (table(tmp_path / f"out/{name}/x y.svs") for name in "ab")
     images = [(f"/desk/{name}.svs", 300, 200) for name in ("a/x y", "b/x y", "c/x y", "other")] + [
-        ("/b/x y.svs", 9, 9)
+        ("/a/x y.svs", 0, 0),
+        ("/b/x y.svs", 9, 9),
     ]
     counts, output = run_script(need, tmp_path / "out", images)
-    assert counts["selected"] == [1 + ((a.x_px < 100) & (a.y_px < 100)).sum(), 0, 0, 0, 0]
-    assert counts["first"] == counts["second"] == [1 + len(a), len(b), 0, 0, 0] and counts["kept"]
-    assert all(words in output for words in ("fit it equally", "has no results", "measures 9 x 9"))
+    assert counts["selected"] == [1 + ((a.x_px < 100) & (a.y_px < 100)).sum(), 0, 0, 0, 0, 0]
+    assert (
+        counts["first"] == counts["second"] == [1 + len(a), len(b), 0, 0, 0, 0] and counts["kept"]
+    )
+    assert all(
+        words in output
+        for words in ("fit it equally", "has no results", "is missing", "measures 9 x 9")
+    )
+    [(own_class, names)] = counts["restained"]
+    assert own_class == "Mine" and "Eosin: Mean" in names and "DAB: Mean" not in names
 
 
 def test_every_polygon_of_a_real_slide_is_valid_in_jts(need, shared, tmp_path):

@@ -11,7 +11,7 @@ from ostrich.slides.regions import read_regions
 from ostrich.slides.slide import Frame
 from tests import formats
 from tests.formats import feature, geojson
-from tests.running import cohort, one_slide, planned, process, rows, table
+from tests.running import cohort, listed, one_slide, process, rows, table
 
 FRAME = Frame(640, 512, 0.5, 0.5)
 HOLED = shapely.box(20, 20, 400, 400) - shapely.box(100, 100, 200, 200)
@@ -121,9 +121,19 @@ def test_a_slide_without_a_file_fails_and_a_file_without_a_slide_is_reported(tmp
     ):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
-    (first, second, third), notices = planned(
+    (first, second, third), notices = listed(
         tmp_path / "in", tmp_path / "out", regions=tmp_path / "regions"
     )
     assert first.regions.endswith("a/x.geojson") and third.regions.endswith("y.svs.json")
-    assert "none fits it" in second.problem
+    assert "x.geojson may be meant for it or for another" in second.problem
     assert len(notices) == 1 and "regions/x.geojson" in notices[0]
+
+
+def test_an_id_that_is_another_slides_name_gets_neither_the_others_regions(tmp_path):
+    (tmp_path / "s.csv").write_text("path,id\n1.tif,2\n2.tif,1\n3.tif,x\n3.tif,y\n4.tif,z\n")
+    for name in "123":
+        geojson(tmp_path / f"regions/{name}.geojson", [])
+    tasks, _ = listed(tmp_path / "s.csv", tmp_path / "out", regions=tmp_path / "regions")
+    assert all("for another slide" in task.problem for task in tasks[:2])
+    assert all(task.regions.endswith("3.geojson") and not task.problem for task in tasks[2:4])
+    assert "none fits it" in tasks[4].problem

@@ -128,16 +128,23 @@ def test_a_rerun_retries_only_what_failed_and_the_next_does_nothing(archive, tmp
         shutil.copy(slides / NAMES[0], slides / name)
     (slides / "text.ndpi").unlink()
 
-    def dates(folder):
+    def dates(folder, rewritten=()):
         return {
             path: path.stat().st_mtime_ns
             for path in folder.rglob("*.*")
-            if ".ostrich" not in path.parts
+            if ".ostrich" not in path.parts and path.name not in rewritten
         }
 
-    good = dates(slides / "results/good.svs")
+    pages = "summary.json", "report.html"  # which name the slide's place
+    good = dates(slides / "results/good.svs", pages)
     code, output = snakemake(slides, slides / "results")
-    assert code == 0 and "7 of 7 slides ok" in output and dates(slides / "results/good.svs") == good
+    assert (
+        code == 0
+        and "7 of 7 slides ok" in output
+        and dates(slides / "results/good.svs", pages) == good
+    )
+    assert all(str(slides) in (slides / "results/good.svs" / one).read_text() for one in pages)
+    assert "text.ndpi" not in output
     # Neither the path nor the company of a slide changes a byte.
     assert (
         len(

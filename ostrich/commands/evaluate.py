@@ -74,7 +74,7 @@ def main(arguments: Namespace) -> None:
 
 def _predicted(place: Path, data: list[Labelled]) -> Iterator[NDArray]:
     slides = {one.slide: one.slide for one in data}
-    matched, _ = match_files(place, slides) if place.is_dir() else ({}, [])
+    matched = match_files(place, slides).files if place.is_dir() else {}
     for slide, pieces in groupby(data, lambda one: one.slide):
         whole = [place] * (len(slides) == 1) + [
             place / slide / GEOJSON,

@@ -10,6 +10,7 @@ from ostrich.datasets.examples import resized
 from ostrich.datasets.pictures import read_image, read_labels
 from ostrich.errors import DataError, ModelError
 from ostrich.models.catalogue import model_path
+from ostrich.models.generator import Generator
 from ostrich.models.network_file import unpack_embedding, unpack_network
 from ostrich.models.storage import read_model
 from ostrich.tables import csv_text
@@ -32,6 +33,7 @@ def main(arguments: Namespace) -> None:
         unpack_embedding(file),
         arguments.mpp / file.header["mpp"],
     )
+    assert isinstance(generator, Generator)  # nothing else has an embedding
     like = arguments.like and resized(
         read_image(arguments.like, file.header["channels"], arguments.mpp), zoom
     )

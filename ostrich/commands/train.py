@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from ostrich.datasets.examples import Example
 from ostrich.datasets.split import held_out, own_split
-from ostrich.errors import DataError, SettingsError
+from ostrich.errors import DataError, SettingsError, require
 from ostrich.evaluation.metrics import Scores
 from ostrich.evaluation.score_table import score_table
 from ostrich.evaluation.scoring import score_model
@@ -26,6 +26,7 @@ def _examples(arguments: Namespace, *, boxed: bool = True) -> list[Example]:
 
 
 def main(arguments: Namespace) -> None:
+    require("onnx")  # which would otherwise be missed only at the end
     scores = (
         _compositional(arguments) if arguments.recipe == "compositional" else _network(arguments)
     )

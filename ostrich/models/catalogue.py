@@ -1,6 +1,7 @@
 """Finds a model's file by its name or path, without loading anything heavy."""
 
 import hashlib
+import os
 from pathlib import Path
 
 from ostrich.errors import ModelError
@@ -18,7 +19,7 @@ def model_path(model: str | Path) -> Path:
     """The file of a shipped model, of a trained one, or of the one in a training folder."""
     if model in shipped_models():
         return SHIPPED / f"{model}.safetensors"
-    path = Path(model).expanduser().absolute()
+    path = Path(os.path.expanduser(model)).absolute()
     path = path / TRAINED_NAME if path.is_dir() else path
     if not path.is_file():
         raise ModelError(

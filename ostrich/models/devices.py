@@ -5,8 +5,9 @@ import logging
 import os
 from functools import cache
 
-from ostrich.errors import ModelError
+from ostrich.errors import ModelError, install_hint
 
+KINDS = ("cpu", "cuda")
 _GIVEN_BY_SLURM = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE")
 
 
@@ -27,7 +28,7 @@ def gpu_count() -> int:
     if "SLURM_JOB_ID" in os.environ and not was_given_gpu():
         return 0
     try:
-        driver = ctypes.CDLL("libcuda.so.1")
+        driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
     except OSError:
         return 0
     count = ctypes.c_int(0)
@@ -35,34 +36,40 @@ def gpu_count() -> int:
 
 
 def _why_unusable(device: str) -> str | None:
-    import torch
-
+    try:
+        import torch
+    except ImportError:
+        return f"torch is not installed. {install_hint('gpu')}"
     try:
         (torch.ones(1, device=device) + 1).item()
     except (AssertionError, RuntimeError) as error:
-        return f"torch {torch.__version__} cannot use it ({str(error).splitlines()[0]})"
+        return (
+            f"torch {torch.__version__} cannot use it ({str(error).splitlines()[0]}). "
+            "Install a CUDA build of torch that suits the driver (docs/clusters.md)."
+        )
     return None
 
 
 @cache
-def choose_device(request: str, worker: int = 0) -> str:
-    """`cpu` or `cuda:N`. Workers take the GPUs in turn."""
-    if request not in ("auto", "cpu", "cuda"):
+def find_device(request: str, worker: int = 0) -> tuple[str, str]:
+    """`cpu` or `cuda:N`, and a notice if a GPU goes unused. Workers take the GPUs in turn."""
+    if request not in ("auto", *KINDS):
         raise ModelError(f"`device` cannot be {request!r}. Set it to auto, cpu or cuda.")
     if request == "cpu":
-        return "cpu"
+        return "cpu", ""
     count = gpu_count()
     device = f"cuda:{worker % max(count, 1)}"
-    cause = _why_unusable(device) if count else "NVIDIA's driver finds none"
+    cause = _why_unusable(device) if count else "NVIDIA's driver finds none."
     if cause is None:
-        return device
-    remedy = (
-        "Install a CUDA build of torch that suits the driver (docs/clusters.md), or set device=cpu."
-    )
+        return device, ""
     if request == "cuda" or was_given_gpu():
-        raise ModelError(f"this job is to run on a GPU, but {cause}. {remedy}")
-    if count:
-        logging.getLogger(__name__).warning(
-            "There is a GPU, but %s. Using the CPU. %s", cause, remedy
-        )
-    return "cpu"
+        raise ModelError(f"this job is to run on a GPU, but {cause} To use CPUs, set device=cpu.")
+    return "cpu", f"there is a GPU, but the CPU was used, since {cause}" if count else ""
+
+
+@cache
+def choose_device(request: str, worker: int = 0) -> str:
+    device, notice = find_device(request, worker)
+    if notice:
+        logging.getLogger(__name__).warning("Ostrich: %s", notice)
+    return device

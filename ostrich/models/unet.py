@@ -106,9 +106,8 @@ class FoldedUNet(nn.Module):
                 if isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
                     module.add_module(first, fuse_conv_bn_eval(convolution, norm))
                     module.add_module(second, nn.Identity())
-        first = self.network.encoder.conv1
-        first.weight *= _CONTRAST / 127.5
-        first.get_parameter("bias").add_(first.weight.sum((1, 2, 3)) / 2)
+        weight, bias = self.network.encoder.conv1.parameters()
+        bias += weight.mul_(_CONTRAST / 127.5).sum((1, 2, 3)) / 2
         self.requires_grad_(False).eval()
 
     def forward(self, patches: Tensor) -> Tensor:

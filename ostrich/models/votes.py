@@ -66,13 +66,15 @@ def _parts(centres: NDArray[np.int32], peaks: NDArray[np.int32]) -> tuple[NDArra
             if centres[row, column] < 0 or labels[row, column]:
                 continue
             peak, label, size = peaks[centres[row, column]], len(middles), 1
-            middle = (np.inf, 0)
+            least, middle = np.iinfo(np.int64).max, 0
             labels[row, column], stack[0, 0], stack[0, 1] = label, row, column
             while size:
                 size -= 1
                 y, x = np.int64(stack[size, 0]), np.int64(stack[size, 1])
                 r, c = divmod(np.int64(centres[y, x]), columns)
-                middle = min(middle, (float((r - y) ** 2 + (c - x) ** 2), y * columns + x))
+                apart = (r - y) ** 2 + (c - x) ** 2
+                if (apart, y * columns + x) < (least, middle):
+                    least, middle = apart, y * columns + x
                 for r, c in ((y - 1, x), (y, x - 1), (y, x + 1), (y + 1, x)):
                     if (
                         0 <= r < rows
@@ -83,7 +85,7 @@ def _parts(centres: NDArray[np.int32], peaks: NDArray[np.int32]) -> tuple[NDArra
                     ):
                         labels[r, c], stack[size, 0], stack[size, 1] = label, r, c
                         size += 1
-            middles.append(middle[1])
+            middles.append(middle)
     return labels, np.array(middles)[1:]
 
 

@@ -9,14 +9,11 @@ _PERCENTILES = {"min": 0, "p5": 5, "p25": 25, "median": 50, "p75": 75, "p95": 95
 
 def distribution(values: NDArray) -> Figures:
     """None stands for what too few values leave undefined. NaNs are left out."""
-    values = np.sort(values[np.isfinite(values)]).astype(np.float64)
+    values = values[np.isfinite(values)].astype(np.float64)
     if not len(values):
         return {"n": 0} | dict.fromkeys(("mean", "sd", *_PERCENTILES))
-    ranks = np.array(list(_PERCENTILES.values())) / 100 * (len(values) - 1)
-    below, above = values[np.floor(ranks).astype(int)], values[np.ceil(ranks).astype(int)]
-    quantiles = dict(
-        zip(_PERCENTILES, (below + (above - below) * (ranks % 1)).tolist(), strict=True)
-    )
+    levels = np.percentile(values, list(_PERCENTILES.values())).tolist()
+    quantiles = dict(zip(_PERCENTILES, levels, strict=True))
     sd = float(values.std(ddof=1)) if len(values) > 1 else None
     return {"n": len(values), "mean": float(values.mean()), "sd": sd} | quantiles
 

@@ -1,9 +1,10 @@
 /*
- * Imports Ostrich's nuclei into every image of the open project. For QuPath 0.4 and later.
+ * Imports Ostrich's nuclei into every image of the open project. For QuPath 0.4.1 and later.
  *
  * Set RESULTS, then choose Run (not "Run for project"). Your own objects stay, and a second run
  * adds no duplicates. Nuclei from an earlier run of Ostrich on the same slide are brought up to date.
  */
+// Edition 2
 import java.util.zip.ZipFile
 import qupath.lib.io.GsonTools
 import qupath.lib.io.PathIO
@@ -54,12 +55,17 @@ void eachPart(File folder, Closure use) {
     }
 }
 
-/** Whether an imported nucleus is still the one in the results. A class that you gave it stays. */
+boolean hasYourClass(nucleus) {
+    return !(nucleus.getPathClass()?.toString() in [null, 'Positive', 'Negative'])
+}
+
+/** Whether an imported nucleus is still the one in the results. What you added to it is no change. */
 boolean isCurrent(old, fresh) {
     def (was, now) = [old, fresh].collect { it.getPathClass()?.toString() }
-    def sameClass = was == now || now == null || !(was in [null, 'Positive', 'Negative'])
     def (a, b) = [old, fresh].collect { it.getROI().getArea() }
-    return sameClass && Math.abs(a - b) <= 1e-3 * b
+    def measured = old.getMeasurements()
+    return (was == now || hasYourClass(old)) && Math.abs(a - b) <= 1e-3 * b &&
+        fresh.getMeasurements().every { name, value -> measured.get(name) == value }
 }
 
 String fill(imageData, Map slide, File folder) {
@@ -87,6 +93,7 @@ String fill(imageData, Map slide, File folder) {
                 present.remove(fresh.getID())
                 kept++
             } else {
+                if (old != null && hasYourClass(old)) fresh.setPathClass(old.getPathClass())
                 added << fresh
             }
         }
@@ -113,9 +120,12 @@ for (entry in (ONLY_SELECTED ? [open] - null : QP.getProject().getImageList())) 
         def outcome = fill(imageData, found[0], new File(RESULTS, found[0].folder))
         entry.saveImageData(imageData)
         println "${entry.getImageName()}: ${outcome}"
-    } catch (IOException error) {
+    } catch (IOException | RuntimeException error) {  // from 0.6, a missing image raises the second
         println "${entry.getImageName()}: SKIPPED, ${error.message}"
     } finally {
-        if (entry != open) imageData?.getServer()?.close()
+        try {
+            if (entry != open) imageData?.getServer()?.close()
+        } catch (RuntimeException ignored) {  // it was never opened
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 import json
 from importlib import resources
+from pathlib import Path
 from urllib.parse import quote
 
 from ostrich.results import files
@@ -44,6 +45,12 @@ def index_html(entries: list[Entry]) -> str:
 
 def qupath_script() -> str:
     return (resources.files("ostrich.results") / files.SCRIPT).read_text("utf-8")
+
+
+def is_current_script(path: Path) -> bool:
+    """Whether a script, however it was edited, began as this release's."""
+    [mark] = [line for line in qupath_script().splitlines() if line.startswith("// Edition")]
+    return path.is_file() and mark.encode() in path.read_bytes()
 
 
 def slides_json(entries: list[Entry]) -> str:

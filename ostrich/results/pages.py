@@ -1,5 +1,6 @@
 """Renders the HTML templates. Everything that is put into them is escaped."""
 
+import html
 from functools import cache
 from typing import Any
 
@@ -26,6 +27,11 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters["figure"] = figure
     return environment
+
+
+def with_warning(page: str, words: str) -> str:
+    """A rendered page, with these words at its top."""
+    return page.replace("<body>", f'<body>\n<p class="flag"><b>{html.escape(words)}</b></p>', 1)
 
 
 def render(template: str, **values: Any) -> str:

@@ -3,11 +3,13 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from ostrich.errors import SettingsError
 
-RESULTS_MARK = ".ostrich"  # a folder that holds this is a folder of results
+RESULTS_MARK = ".ostrich"  # a folder that holds this has results in it
+_OUR_ZARR = "nuclei.ome.zarr"
 READABLE = frozenset(
     ".avs .bif .btf .czi .jp2 .jpeg .jpg .mrxs .ndpi .png .qptiff .scn .svs .svslide .tf8 .tif "  # noqa: SIM905
     ".tiff .vms .vmu".split()
@@ -16,13 +18,13 @@ READABLE = frozenset(
 UNSUPPORTED = frozenset(".i2syntax .isyntax .kfb .lif .nd2 .sdpc .vsi".split())  # noqa: SIM905
 
 
-def find_slides(slides: Path, results: Path) -> dict[str, Path]:
+def find_slides(slides: Path) -> dict[str, Path]:
     """The file to open for each slide, by its name: its path relative to `slides`."""
     if not slides.is_dir() or slides.suffix.lower() == ".zarr":
         return {slides.name: slides}
     found = {
         (place.relative_to(slides).as_posix() if place != slides else slides.name): path
-        for place, path in _walk(slides, {results.resolve()})
+        for place, path in _walk(slides, set())
     }
     return dict(sorted(found.items()))
 
@@ -40,19 +42,24 @@ def _listing(folder: Path) -> list[Path]:
     ]
 
 
-def _walk(folder: Path, seen: set[Path]) -> Iterator[tuple[Path, Path]]:
+def _has_results(folder: Path) -> bool:
+    return os.path.isdir(folder / RESULTS_MARK)
+
+
+def _walk(folder: Path, seen: set[str]) -> Iterator[tuple[Path, Path]]:
     """Each slide's place, which names it, and its file."""
-    if folder.resolve() in seen or (folder / RESULTS_MARK).is_dir():
+    if (real := os.path.realpath(folder)) in seen:
         return
-    seen = seen | {folder.resolve()}
-    entries = _listing(folder)
+    seen, entries = seen | {real}, _listing(folder)
+    if _has_results(folder):
+        entries = [path for path in entries if path.name != _OUR_ZARR]
     indexes = [path for path in entries if path.suffix.lower() in (".mrxs", ".vms", ".vmu")]
     owned = {part for index in indexes for part in _companions(index, entries)}
     others = []
     for path in entries:
         if path in owned:
             continue
-        if path.suffix.lower() == ".zarr" or (
+        if (path.suffix.lower() == ".zarr" and not _has_results(path)) or (
             path.suffix.lower() in READABLE | UNSUPPORTED and not path.is_dir()
         ):
             others.append((path, path))
@@ -68,7 +75,8 @@ def _companions(index: Path, siblings: list[Path]) -> list[Path]:
     """The data folder of a MIRAX slide, or the files that a Hamamatsu index names."""
     if index.suffix.lower() == ".mrxs":
         return [index.with_suffix("")]
-    named = {line.partition(b"=")[2].strip() for line in index.read_bytes().splitlines()}
+    lines = index.read_bytes().splitlines() if index.is_file() else []
+    named = {line.partition(b"=")[2].strip() for line in lines}
     return [path for path in siblings if os.fsencode(path.name) in named]
 
 
@@ -103,10 +111,16 @@ def slide_files(path: Path) -> list[Path]:
     if suffix in (".zarr", ".mrxs"):
         folder = path if suffix == ".zarr" else path.with_suffix("")
         return [one for one in (path, *sorted(folder.rglob("[!.]*"))) if one.is_file()]
-    if suffix in (".vms", ".vmu"):
-        return [path, *_companions(path, _listing(path.parent))]
-    if _is_dicom(path):
-        return next(
-            (files for files in _dicom_series(_listing(path.parent)) if path in files), [path]
-        )
+    if suffix in (".vms", ".vmu") or _is_dicom(path):
+        return _sets_of_files(path.parent, path.parent.stat().st_mtime_ns).get(path, [path])
     return [path]
+
+
+@lru_cache(maxsize=64)
+def _sets_of_files(folder: Path, _modified: int) -> dict[Path, list[Path]]:
+    """A folder is gone through once, however many of its slides are asked for."""
+    entries = _listing(folder)
+    indexes = (path for path in entries if path.suffix.lower() in (".vms", ".vmu"))
+    return {path: files for files in _dicom_series(entries) for path in files} | {
+        path: [path, *_companions(path, entries)] for path in indexes
+    }

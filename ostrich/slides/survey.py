@@ -20,7 +20,7 @@ from ostrich.slides.tissue import Mask, brightfield_tissue, fluorescence_tissue,
 Stain = str | dict[str, Any] | None
 
 MAX_SLIDE_MM2 = 4000  # over a 75 × 50 mm slide
-_INTENSITY_SAMPLES, _FEWEST_LEVELS = 64, 12
+_INTENSITY_SAMPLES, _GRAIN_SAMPLES, _FEWEST_LEVELS = 64, 9, 12
 
 
 def overview_frame(frame: Frame) -> Frame:
@@ -100,24 +100,26 @@ def fluorescence_reading(pixels: NDArray, mpp: tuple[float, float]) -> Reading:
     return _fluorescence(View(source, Frame.of(source, mpp), [0], [0]), 1, vouched=True).reading
 
 
+def _patches(fine: View, mask: Mask, most: int) -> list[NDArray]:
+    """Spread evenly over a mask on the overview's grid."""
+    places = np.flatnonzero(mask)
+    spots = places[np.linspace(0, len(places) - 1, min(len(places), most)).astype(int)]
+    corners = (divmod(int(spot), mask.shape[1]) for spot in spots)
+    boxes = (Box(8 * row, 8 * column, 0, 0).grown(64) for row, column in corners)
+    return [fine.read(box & fine.frame.box)[0] for box in boxes]
+
+
 def _fluorescence(view: View, threads: int, *, vouched: bool) -> Survey:
     """One window of intensity for the whole slide, from patches spread over its tissue."""
     view.source.blank = 0
     raw, lost = _read_whole(replace(view, frame=overview_frame(view.frame)), threads)
-    tissue = fluorescence_tissue(raw)
     fine = replace(view, frame=view.frame.at_mpp(0.5))
-    places = np.flatnonzero(tissue)
-    spots = places[
-        np.linspace(0, len(places) - 1, min(len(places), _INTENSITY_SAMPLES)).astype(int)
-    ]
-    boxes = (
-        Box(8 * int(spot // tissue.shape[1]), 8 * int(spot % tissue.shape[1]), 0, 0).grown(64)
-        for spot in spots
-    )
-    values = np.concatenate(
-        [fine.read(box & fine.frame.box)[0].ravel() for box in boxes] or [raw.ravel()]
-    )
-    if len(places) and not vouched and len(np.unique(values)) < _FEWEST_LEVELS:
+    anywhere = _patches(fine, np.ones(raw.shape[:2], bool), _GRAIN_SAMPLES)
+    steps = [np.diff(one.astype(np.float32).ravel(), append=one.flat[-1]) for one in anywhere]
+    tissue = fluorescence_tissue(raw, float(np.median([np.abs(one).mean() for one in steps])))
+    on_tissue = _patches(fine, tissue, _INTENSITY_SAMPLES)
+    values = np.concatenate([one.ravel() for one in on_tissue or [raw]])
+    if on_tissue and not vouched and len(np.unique(values)) < _FEWEST_LEVELS:
         raise SlideError(
             f"it has under {_FEWEST_LEVELS} levels of grey, like a mask. "
             "If it is a slide, set `channel` to its nuclear stain."

@@ -14,6 +14,7 @@ Mask = NDArray[np.bool_]
 _HOLE_PX = 1900  # 0.03 mm²: a fat cell 195 µm across
 _WINDOW_PX, _MARGIN_PX = 1024, 72
 _FAINTEST = 0.014  # the least spread between the channels' optical densities that counts as stain
+_CLEAR = 5  # the contrast of noise alone is about three times its mean step
 _NO_GLASS: Rgb = (245, 245, 245)
 
 
@@ -63,11 +64,18 @@ def brightfield_tissue(overview: NDArray[np.uint8], glass: Rgb) -> tuple[Mask, M
     return classes == 1, classes == 2
 
 
-def fluorescence_tissue(overview: NDArray) -> Mask:
-    """The land between nuclei that are less than 50 µm apart, from the nuclear channel."""
+def fluorescence_tissue(overview: NDArray, grain: float) -> Mask:
+    """The land between nuclei that are less than 50 µm apart, from the nuclear channel.
+
+    `grain` is the mean step between pixels of 0.5 µm. Averaged into the overview, such noise stays
+    under it, so where even the darkest parts are rougher than that, they are tissue too.
+    """
     channel = overview[..., 0]
     floor = np.percentile(sample(channel), 5)
-    level = floor + max(0.08 * (_brightest(channel) - floor), 8 * _noise(channel))
+    rounding = float(channel.dtype.kind != "f")
+    contrast, noise = _brightest(channel) - floor, max(_noise(channel), rounding)
+    margin = min(8 * noise, max(grain, 2 * rounding)) if contrast > _CLEAR * noise else 8 * noise
+    level = floor + max(0.08 * contrast, margin)
 
     def classify(pixels: NDArray) -> NDArray:
         return _without_holes(grown(_closed(pixels > level, 6), 1))

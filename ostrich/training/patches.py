@@ -126,13 +126,11 @@ class PatchSource:
             found = words.index_select(0, index.flatten()).view(torch.uint8).view(*index.shape, -1)
             return found.permute(0, 3, 1, 2)[:, :count].contiguous().float()
 
-        upper, lower = (
-            torch.lerp(
-                *(planes(self.blended, row + n, 1 + self.channels) for n in (0, 1)), part[:, 1:]
-            )
-            for row in (first, first + columns)
-        )
-        blended = torch.lerp(upper, lower, part[:, :1])
+        def along(row: Tensor) -> Tensor:
+            left, right = (planes(self.blended, row + n, 1 + self.channels) for n in (0, 1))
+            return torch.lerp(left, right, part[:, 1:])
+
+        blended = torch.lerp(along(first), along(first + columns), part[:, :1])
         nearest = first + (part[:, 0] > 0.5) * columns + (part[:, 1] > 0.5)
         exact = planes(self.exact, nearest, len(TARGETS) - 1)
         return torch.cat([blended[:, :1], exact, blended[:, 1:]], 1).div_(255)

@@ -21,18 +21,18 @@ class Roi {
     double getCentroidY() { shape.centroid.y }
     boolean contains(double x, double y) { shape.contains(shape.factory.createPoint(new Coordinate(x, y))) }
 }
-class PathObject { UUID ID; Roi ROI; def pathClass; boolean annotation }
+class PathObject { UUID ID; Roi ROI; def pathClass; Map measurements = [:]; boolean annotation }
 class PathIO {
     static factory = new GeometryFactory(new PrecisionModel(100))
-    static PathObject of(List ring, UUID id) {
+    static PathObject of(List ring, UUID id, Map measured = [:]) {
         def points = ring.collect { new Coordinate(it[0] as double, it[1] as double) }
         points.each { factory.precisionModel.makePrecise(it) }
         def shape = factory.createPolygon(points as Coordinate[])
         assert shape.isValid()
-        new PathObject(ID: id, ROI: new Roi(shape: shape))
+        new PathObject(ID: id, ROI: new Roi(shape: shape), measurements: measured)
     }
     static List readObjectsFromGeoJSON(InputStream stream) {
-        new JsonSlurper().parse(stream, 'UTF-8').features.collect { of(it.geometry.coordinates[0], UUID.fromString(it.id)) }
+        new JsonSlurper().parse(stream, 'UTF-8').features.collect { of(it.geometry.coordinates[0], UUID.fromString(it.id), new HashMap(it['properties'].measurements)) }
     }
 }''')
 def (QP, PathIO) = ['qupath.lib.scripting.QP', 'qupath.lib.io.PathIO'].collect { loader.loadClass(it) }
@@ -44,7 +44,7 @@ class Image {  // a project entry, its image data, its server and its hierarchy 
     def getURIs() { [new File(path).toURI()] }
     def getImageName() { path }
     def readImageData() { this }
-    def getServer() { this }
+    def getServer() { if (!width) throw new RuntimeException('the image is missing'); this }
     def getHierarchy() { this }
     def getSelectionModel() { this }
     void saveImageData(data) { saved = detectionObjects.clone() }
@@ -70,5 +70,10 @@ def run = { text ->
 def counts = [selected: run(source.replace('ONLY_SELECTED = false', 'ONLY_SELECTED = true')), first: run(source)]
 def nucleus = images[0].saved[-1]
 images[0].detectionObjects << square(9, new UUID(nucleus.ID.mostSignificantBits, 1))  // of an earlier model
+def restained = images[0].saved[-2]  // as if it had been measured with another stain
+restained.measurements = ['DAB: Mean': 1]
+restained.pathClass = 'Mine'
+nucleus.measurements['My own'] = 1
 counts.second = run(source)
+counts.restained = images[0].saved.findAll { it.ID == restained.ID }.collect { [it.pathClass, it.measurements.keySet()] }
 println JsonOutput.toJson(counts + [kept: images[0].saved.containsAll([own, nucleus])])

@@ -1,21 +1,19 @@
-# The cohort's files are written however the run ends, so the handlers do it.
-
-
 rule cohort:
+    """Write cohort.csv, index.html and the other files on all slides."""
     input:
         launch.reports,
     output:
-        touch(launch.cohort_marker),
+        touch("batches/{batch}/cohort.done"),
+    log:
+        "logs/{batch}-cohort.log",
+    benchmark:
+        "benchmarks/{batch}-cohort.tsv"
+    conda:
+        launch.environment()
     localrule: True
-
-
-onstart:
-    launch.start()
-
-
-onsuccess:
-    launch.finish()
-
-
-onerror:
-    launch.finish(failed=True)
+    params:
+        python=launch.python,
+    message:
+        "cohort: the tables and the page of all slides"
+    shell:
+        "{params.python:q} -m ostrich.workflow cohort batches/{wildcards.batch} --log={log:q}"

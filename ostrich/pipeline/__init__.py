@@ -1,1 +1,0 @@
-"""The stages of the workflow. Only this part joins the others."""

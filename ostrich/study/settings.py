@@ -1,0 +1,125 @@
+"""Reads and checks settings, from config.yaml, the command line or a sheet."""
+
+import difflib
+import json
+import math
+import re
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import fastjsonschema
+import yaml
+
+from ostrich.errors import SettingsError
+from ostrich.locations import WORKFLOW
+from ostrich.yaml_files import read_yaml
+
+PER_SLIDE = ("model", "mpp", "regions", "stain", "positive", "channel")
+
+
+@cache
+def _schema() -> dict[str, Any]:
+    return yaml.safe_load((WORKFLOW / "workflow/schemas/config.schema.yaml").read_bytes())
+
+
+@cache
+def _validator(key: str) -> Callable[[Any], Any]:
+    """It raises a ValueError. The jsonschema package can take a second to import."""
+    return fastjsonschema.compile(_schema()["properties"][key])
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    return checked(read_yaml(path), str(path))
+
+
+def checked(stated: Mapping[str, Any], origin: str) -> dict[str, Any]:
+    """Settings in their one proper form. Unset ones are None."""
+    known = _schema()["properties"]
+    settings: dict[str, Any] = {}
+    for written, value in stated.items():
+        key = str(written).strip().lower()
+        if key not in known:
+            hint = "".join(
+                f"Did you mean `{near}`? " for near in difflib.get_close_matches(key, known, 1)
+            )
+            raise SettingsError(
+                f"{origin}: unknown setting `{written}`. {hint}The settings are {', '.join(known)}."
+            )
+        if value is None or str(value).strip().lower() in ("", "null", "none", "~"):
+            settings[key] = None
+            continue
+        try:
+            settings[key] = _COERCIONS.get(key, _text)(value)
+            _validator(key)(settings[key])
+        except (ValueError, TypeError, RecursionError) as error:
+            raise SettingsError(
+                f"{origin}: `{key}` cannot be {value!r}. Set it to {known[key]['description']}."
+            ) from error
+    return settings
+
+
+def _text(value: Any) -> Any:
+    return value if isinstance(value, dict | list) else str(value).strip()
+
+
+def _word(value: Any) -> str:
+    return str(value).strip().lower()
+
+
+def _number(value: Any) -> float:
+    number = float(str(value).replace(",", "."))
+    if not math.isfinite(number):
+        raise ValueError(value)
+    return number
+
+
+def _outputs(value: Any) -> list[str]:
+    return sorted(
+        {_word(one) for one in (value if isinstance(value, list) else re.findall(r"\w+", value))}
+    )
+
+
+def _stain(value: Any) -> Any:
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        value = json.loads(value)
+    if not isinstance(value, dict):
+        return re.sub(r"[-& ]", "", _word(value))
+    stain = {
+        key: [_number(n) for n in (one.split() if isinstance(one, str) else one)]
+        if key.startswith(("Values", "Background"))
+        else one
+        for key, one in value.items()
+    }
+    first, second = stain.get("Values 1", [0]), stain.get("Values 2", [0])
+    alike = abs(sum(a * b for a, b in zip(first, second, strict=True)))
+    if (
+        alike >= 0.999 * math.hypot(*first) * math.hypot(*second)
+        or min(stain.get("Background", [1])) <= 0
+    ):
+        raise ValueError("these stains cannot be told apart")
+    if _word(stain.get("Stain 1")) == _word(stain.get("Stain 2")):
+        raise ValueError("two stains have one name")
+    return stain
+
+
+def _positive(value: Any) -> dict[str, Any]:
+    if isinstance(value, str):
+        value = value.rsplit(">", 1)
+    if isinstance(value, list):
+        value = dict(zip(("measurement", "threshold"), value, strict=True))
+    if "threshold" not in value and len(value) == 1:  # YAML takes `DAB: Mean > 0.2` for a mapping
+        return _positive(": ".join(*value.items()))
+    if re.fullmatch(r"\s*[1-9]\d{0,2},\d{3}\s*", str(value.get("threshold"))):
+        raise ValueError("1,500 may be 1.5 or 1500")
+    return value | {
+        "measurement": _text(value.get("measurement", "")),
+        "threshold": _number(value.get("threshold")),
+    }
+
+
+_COERCIONS = {"mpp": _number, "outputs": _outputs, "stain": _stain, "positive": _positive} | {
+    "device": _word,
+    "upgrade": _word,
+}

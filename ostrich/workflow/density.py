@@ -1,0 +1,27 @@
+"""Lays the tiles of the density map over a slide."""
+
+import numpy as np
+import shapely
+
+from ostrich.results.density import TILE_UM, Tiles
+from ostrich.results.parquet import Table
+from ostrich.slides.regions import covered_mm2, whole_slide
+from ostrich.workflow.tiling import Tiling
+
+
+def density_tiles(table: Table, tiling: Tiling) -> Tiles:
+    frame = tiling.frame
+    side_px = np.array([TILE_UM / frame.mpp_x, TILE_UM / frame.mpp_y])
+    across, down = np.ceil((frame.width_px, frame.height_px) / side_px).astype(int).tolist()
+    corners = np.indices((down, across)).reshape(2, -1).T[:, ::-1] * side_px
+    ends = np.minimum(corners + side_px, (frame.width_px, frame.height_px))
+    counted = squares = shapely.box(*corners.round(2).T, *ends.round(2).T)
+    if not (domain := tiling.domain - tiling.unreadable).equals(whole_slide(frame)):
+        shapely.prepare(domain)
+        counted = np.where(shapely.intersects(domain, squares), squares, shapely.Polygon())
+        cut = ~shapely.is_empty(counted) & ~shapely.contains(domain, squares)
+        counted[cut] = shapely.intersection(squares[cut], domain)
+    cells = (table.centroids() // side_px).astype(int)
+    of_nucleus = np.ravel_multi_index((cells[:, 1], cells[:, 0]), (down, across), "clip")
+    tissue_mm2 = covered_mm2(tiling.tissue, tiling.decisions.overview, counted)
+    return Tiles((down, across), squares, tissue_mm2, of_nucleus)
