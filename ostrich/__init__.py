@@ -7,7 +7,7 @@ from ostrich.locations import provide_caches
 if TYPE_CHECKING:
     from ostrich.segmentation.arrays import segment
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["segment"]
 
 provide_caches()

@@ -70,9 +70,13 @@ class Example:
         )
 
 
+def resized_shape(pixels: NDArray, zoom: float) -> tuple[int, int]:
+    return max(2, round(len(pixels) * zoom)), max(2, round(pixels.shape[1] * zoom))
+
+
 def resized(pixels: NDArray[np.uint8], zoom: float) -> NDArray[np.uint8]:
     """Resample (rows, columns, channels) with the filter that slides are read with."""
-    size = max(2, round(pixels.shape[1] * zoom)), max(2, round(pixels.shape[0] * zoom))
+    size = resized_shape(pixels, zoom)[::-1]
     if size == pixels.shape[1::-1]:
         return pixels
     kind = Image.Resampling.BOX if zoom == 0.5 else Image.Resampling.BICUBIC

@@ -107,7 +107,7 @@ class FoldedUNet(nn.Module):
                     module.add_module(first, fuse_conv_bn_eval(convolution, norm))
                     module.add_module(second, nn.Identity())
         weight, bias = self.network.encoder.conv1.parameters()
-        bias += weight.mul_(_CONTRAST / 127.5).sum((1, 2, 3)) / 2
+        bias.add_(weight.mul_(_CONTRAST / 127.5).sum((1, 2, 3)) / 2)
         self.requires_grad_(False).eval()
 
     def forward(self, patches: Tensor) -> Tensor:

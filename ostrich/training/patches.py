@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from ostrich.datasets.examples import Example
+from ostrich.datasets.examples import Example, resized_shape
 from ostrich.training.randomness import chance, for_some, log_uniform, uniform
 from ostrich.training.recipe import Augmentation
 from ostrich.training.targets import (
@@ -46,26 +46,32 @@ class PatchSource:
         targets: Targets = example_targets,
     ) -> None:
         """`sets` holds each data set's examples and its share of the patches."""
-
-        def words(example: Example) -> tuple[Tensor, Tensor]:
-            example = example.at_mpp(mpp / FINER)
-            maps = targets(example)
-            colours = np.broadcast_to(example.image, (*maps.shape[:2], 3))
-            blended, exact = np.dstack([maps[..., :1], colours]), maps[..., 1:]
-            return (
-                torch.from_numpy(np.ascontiguousarray(blended)).view(torch.int32)[..., 0],
-                torch.from_numpy(np.ascontiguousarray(exact)).view(torch.int64)[..., 0],
-            )
-
         examples = [example for members, _ in sets for example in members]
+        shapes = np.array([resized_shape(one.image, one.mpp / (mpp / FINER)) for one in examples])
+        ends = shapes.prod(1).cumsum()
+        blended, exact = (np.empty((ends[-1], size), np.uint8) for size in (4, len(TARGETS) - 1))
+
+        def fill(example: Example, end: int) -> None:
+            example = example.at_mpp(mpp / FINER)
+            maps, own = (
+                targets(example).reshape(-1, len(TARGETS)),
+                slice(end - example.labels.size, end),
+            )
+            blended[own, 0], exact[own] = maps[:, 0], maps[:, 1:]
+            blended[own, 1:] = example.image.reshape(len(maps), -1)
+
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            planes = list(zip(*pool.map(words, examples), strict=True))
+            list(pool.map(fill, examples, ends))
         self.channels = examples[0].image.shape[2]
-        self.shapes = torch.tensor([one.shape for one in planes[0]], device=device)
-        self.blended, self.exact = (
-            torch.cat([one.flatten() for one in plane]).to(device) for plane in planes
+        self.blended, self.exact, self.shapes, self.starts = (
+            torch.from_numpy(array).to(device)
+            for array in (
+                blended.view(np.int32).ravel(),
+                exact.view(np.int64).ravel(),
+                shapes,
+                ends - shapes.prod(1),
+            )
         )
-        self.starts = self.shapes.prod(1).cumsum(0) - self.shapes.prod(1)
         odds = np.concatenate([share * _odds(members) for members, share in sets])
         self.cumulative = torch.tensor(odds.cumsum() / odds.sum(), device=device).float()
 
