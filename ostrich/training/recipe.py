@@ -43,7 +43,7 @@ class LossWeights:
     small: float = 3.0  # extra weight of the foreground in and around the smallest nuclei
     contact: float = 2.0  # extra weight of pixels between touching nuclei
     types: float = 1.0
-    teacher: float = 0.5  # the share of each target that a teacher gives, if there is one
+    teacher: float = 0.5  # the share of each target that a teacher gives; with 0 it outlines points
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from ostrich.models.storage import ModelFile, write_model
 from ostrich.training.curves import plot_curves
 from ostrich.training.learner import Learner, patch_sources, type_head
 from ostrich.training.loop import CHECKPOINT, Training
+from ostrich.training.outlining import with_outlines
 from ostrich.training.recipe import Recipe
 from ostrich.training.targets import example_targets
 from ostrich.training.teaching import Teacher
@@ -76,8 +77,10 @@ def train_network(
     claim(folder, asdict(recipe), chain(split.trained, *split.validation.values()), start, teacher)
     device, path = torch.device(device_name), folder / TRAINED_NAME
     torch.manual_seed(recipe.seed)
+    if outliner := teacher or start:
+        split = with_outlines(split, outliner)
     targets = example_targets
-    if teacher:
+    if teacher and recipe.loss.teacher:
         network = unpack_network(teacher).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         targets = Teacher(network, ModelSpec.parse(teacher.header), recipe.loss.teacher).targets
     learner = Learner(

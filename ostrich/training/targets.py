@@ -10,7 +10,7 @@ TARGETS = ("foreground", "distance", "down", "right", "pull", "contact", "known"
 FOREGROUND, DISTANCE, DOWN, RIGHT, PULL, CONTACT, KNOWN, LOT, TYPE = range(len(TARGETS))
 ZERO = 128  # the byte for no offset
 _CONTACT_UM, _PULLED_UM, _CELL_UM = 0.75, 1.5, 4.5  # beyond an outline
-_SURE_UM, _TYPED_UM, _NEAR_UM, _REACH_UM = 1.2, 2.5, 5.0, 8.0  # around a point
+_SURE_UM, _TYPED_UM, _OPEN_UM, _NEAR_UM, _REACH_UM = 1.5, 2.5, 4.0, 5.0, 8.0  # around a point
 _SMALL_UM = 2.0  # the radius of a nucleus with the whole pull
 _POINT_PULL = 0.25  # a point is seldom at the very centre
 
@@ -72,7 +72,7 @@ def example_targets(example: Example) -> NDArray[np.uint8]:
         open_ = bare & (apart_um <= _REACH_UM)
         marked = marked | sure
         if open_.any():
-            maps[open_ & ~(_pale(example, marked) & (apart_um > _TYPED_UM)), KNOWN] = 0
+            maps[open_ & ~(_pale(example, marked) & (apart_um > _OPEN_UM)), KNOWN] = 0
         maps[sure, FOREGROUND] = maps[sure, KNOWN] = 255
         maps[near, DOWN : RIGHT + 1] = _offsets(np.vstack([(0, 0), points.pixels]), nearest)[near]
         maps[near, PULL] = round(255 * _POINT_PULL)
