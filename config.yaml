@@ -10,6 +10,7 @@ regions:    # a folder of QuPath GeoJSON files named after the slides
 stain:      # he, hdab, or QuPath's stain vectors; unset: detected
 positive:   # such as: dab_mean > 0.2
 channel:    # the nuclear channel of fluorescence slides: its name, or its index from 0
+artefacts:  # keep measures blur, folds, keratin and dye too; unset: exclude
 
 device: auto  # auto, cpu or cuda
 scheduler:    # the address of a running dask cluster; unset: each job starts its own

@@ -17,6 +17,7 @@ SETTINGS = {
     "stain": "he, hdab, or QuPath's stain vectors",
     "positive": "such as 'dab_mean > 0.2'",
     "channel": "the nuclear channel of fluorescence slides: a name, or an index from 0",
+    "artefacts": "exclude, the default, or keep areas of blur, folds, keratin and dye",
     "device": "auto, cpu or cuda",
     "scheduler": "the address of a running dask cluster",
     "upgrade": "redo or keep the results of another release",

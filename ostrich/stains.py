@@ -36,6 +36,11 @@ HE = Stains(("Hematoxylin", "Eosin"), (HEMATOXYLIN, EOSIN))
 HDAB = Stains(("Hematoxylin", "DAB"), (HEMATOXYLIN, DAB))
 
 
+def density_table(background: Rgb) -> NDArray[np.float32]:
+    """The optical density of each value of each colour channel: (channel, value)."""
+    return optical_density(np.arange(256)[:, None], background).T.astype(np.float32)
+
+
 def optical_density(rgb: NDArray, background: Rgb = WHITE) -> NDArray[np.float64]:
     """Base 10, and never negative. Colour is the last axis."""
     return np.maximum(0, -np.log10(np.maximum(rgb, 1) / np.array(background)))

@@ -11,7 +11,7 @@ import zarr
 from PIL import Image
 from scipy import ndimage
 
-from ostrich.demo import write_slide
+from ostrich.demo import GLASS, write_slide
 from ostrich.models.spec import OFFSET_GAIN, OFFSETS
 from ostrich.training.targets import ZERO
 
@@ -47,17 +47,42 @@ def jp2(path, pixels, mpp=0.5):
     return path
 
 
-def ome_zarr(path, pixels, mpp=0.5):
+def ome_zarr(path, pixels, mpp=0.5, name=""):
     axes = [
         {"name": "c", "type": "channel"},
         *({"name": n, "type": "space", "unit": "micrometer"} for n in "yx"),
     ]
     level = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [1, mpp, mpp]}]}
-    stated = {"version": "0.5", "multiscales": [{"axes": axes, "datasets": [level]}]}
+    stated = {"version": "0.5", "multiscales": [{"name": name, "axes": axes, "datasets": [level]}]}
     zarr.create_group(path, attributes={"ome": stated}).create_array(
         "0", data=np.moveaxis(pixels, 2, 0)
     )
     return path
+
+
+def scenes(path, images, mpp=0.5):
+    """An OME-TIFF or OME-Zarr of several images, by their names."""
+    if path.suffix == ".zarr":
+        zarr.create_group(path, attributes={"ome": {"version": "0.5", "bioformats2raw.layout": 3}})
+        for n, (name, pixels) in enumerate(images.items()):
+            ome_zarr(path / str(n), pixels, mpp, name)
+        return path
+    with tifffile.TiffWriter(path, ome=True) as file:
+        for name, pixels in images.items():
+            file.write(pixels, metadata={"Name": name, "PhysicalSizeX": mpp, "PhysicalSizeY": mpp})
+    return path
+
+
+def on_glass(*pieces, shape=(1200, 1600), glass=GLASS):
+    """Each piece is its pixels and its (x, y)."""
+    canvas = np.full((*shape, 3), glass, np.uint8)
+    for pixels, (x, y) in pieces:
+        canvas[y : y + pixels.shape[0], x : x + pixels.shape[1]] = pixels
+    return canvas
+
+
+def as_bytes(pixels):
+    return pixels.round().clip(0, 255).astype(np.uint8)
 
 
 def leica(path, pixels, mpp=0.5, offset_px=(3000, 2000)):

@@ -98,6 +98,15 @@ def one_slide(path, **settings):
     return results / path.name
 
 
+def run_all(folder, writers, **settings):
+    """Writes a slide with each writer, under its name, and runs them all. Gives the results."""
+    (folder / "in").mkdir()
+    for name, write in writers.items():
+        write(folder / "in" / name)
+    process(folder / "in", folder / "out", **{"outputs": "geojson"} | settings)
+    return folder / "out"
+
+
 def centres(labels):
     """The (x, y) of each nucleus."""
     return (

@@ -1,6 +1,7 @@
 """Every format gives the same pixels, in the same frame, at a size that is never guessed."""
 
 import glymur
+import imagecodecs
 import numpy as np
 import openslide
 import pytest
@@ -11,8 +12,9 @@ from ostrich.demo import write_slide
 from ostrich.errors import SlideError
 from ostrich.slides.opening import open_source
 from ostrich.slides.slide import Frame, View, pixel_size
+from ostrich.slides.source import Box
 from tests import formats
-from tests.running import centres, cohort, distances, one_slide, process, summary, table
+from tests.running import centres, cohort, distances, listed, one_slide, process, summary, table
 
 WRITERS = {
     "a.svs": lambda path, pixels: write_slide(path, pixels, mpp=0.5, compression="zlib"),
@@ -32,7 +34,35 @@ WRITERS = {
     "a.ome.zarr": formats.ome_zarr,
     "a.scn": formats.leica,
     "series": formats.dicom,
+    "raw-planar.tif": lambda path, pixels: formats.tiff(
+        path, np.moveaxis(pixels, 2, 0), photometric="rgb", rowsperstrip=512
+    ),
+    "ycbcr.tif": lambda path, pixels: formats.tiff(
+        path,
+        np.array(Image.fromarray(pixels).convert("YCbCr")),
+        photometric="ycbcr",
+        subsampling=(1, 1),
+        compression="lzw",
+    ),
+    "padded.tif": lambda path, pixels: with_fourth(path, pixels, "unspecified"),
+    "transparent.tif": lambda path, pixels: with_fourth(path, pixels, "unassalpha"),
+    "transparent.png": lambda path, pixels: formats.picture(
+        path, np.dstack([pixels, 0 * pixels[..., 0]])
+    ),
+    "units.ome.tif": lambda path, pixels: (
+        tifffile.imwrite(
+            path,
+            pixels,
+            metadata={"PhysicalSizeX": 0.5, "PhysicalSizeY": 500, "PhysicalSizeYUnit": "nm"},
+        )
+        or path
+    ),
 }
+
+
+def with_fourth(path, pixels, kind, sample=0):
+    fourth = np.broadcast_to(sample, pixels.shape[:2]).astype(np.uint8)
+    return formats.tiff(path, np.dstack([pixels, fourth]), photometric="rgb", extrasamples=[kind])
 
 
 def read_all(path, mpp=0.5):
@@ -51,8 +81,112 @@ def test_every_format_gives_the_pixels_and_their_size(tmp_path, tissue, name):
     assert (frame.width_px, frame.height_px) == (640, 512)
     assert (frame.mpp_x, frame.mpp_y) == pytest.approx((0.5, 0.5), rel=1e-4)
     assert np.abs(pixels.astype(int) - tissue).mean() <= (
-        3 if "jpeg" in name or "jpg" in name else 0
+        3 if name.startswith(("jpeg", "a.jpg", "ycbcr")) else 0
     )
+
+
+def test_only_a_stated_alpha_hides_pixels(tmp_path, tissue):
+    left = 255 * (np.arange(640) < 300)
+    hidden = read_all(with_fourth(tmp_path / "a.tif", tissue, "unassalpha", left))[1]
+    assert np.array_equal(hidden[:, :300], tissue[:, :300]) and (hidden[:, 300:] == 255).all()
+    assert np.array_equal(
+        read_all(with_fourth(tmp_path / "b.tif", tissue, "unspecified", left))[1], tissue
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_min_is_white_is_inverted(tmp_path, tissue, dtype):
+    grey = tissue[..., 0].astype(dtype)
+    source = open_source(formats.tiff(tmp_path / "a.tif", ~grey, photometric="miniswhite"))
+    assert np.array_equal(source.read(0, Box(0, 0, 512, 640), [0])[..., 0], grey)
+
+
+def test_an_imagej_stack_with_one_directory_keeps_every_channel(tmp_path):
+    planes = np.random.default_rng(0).integers(0, 4000, (3, 150, 90), np.uint16)
+    about = {"axes": "CYX", "Labels": ["CD3", "DAPI", "CK"]}
+    tifffile.imwrite(tmp_path / "a.tif", planes, imagej=True, truncate=True, metadata=about)
+    source = open_source(tmp_path / "a.tif")
+    assert source.channels == ("CD3", "DAPI", "CK")
+    assert np.array_equal(
+        source.read(0, Box(70, 5, 80, 60), [2, 1]), np.dstack(planes[:0:-1, 70:, 5:65])
+    )
+
+
+def test_tiles_that_a_reduced_level_lacks_are_drawn_from_a_finer_one(tmp_path, tissue):
+    path = write_slide(tmp_path / "a.svs", np.tile(tissue, (3, 3, 1)), mpp=0.5)
+    before = read_all(path, 4)[1].astype(int)
+    with tifffile.TiffFile(path, mode="r+") as file:
+        sizes = file.pages[2].tags["TileByteCounts"]
+        sizes.overwrite([0, *sizes.value[1:-1], 0])
+    assert np.abs(read_all(path, 4)[1] - before).mean() < 2
+
+
+def test_lossless_jpeg_tiles_are_shrunk_safely(tmp_path, tissue):
+    tiles = (
+        imagecodecs.jpeg8_encode(tissue[r : r + 128, c : c + 128].copy(), lossless=True)
+        for r in range(0, 512, 128)
+        for c in range(0, 640, 128)
+    )
+    options = {"shape": tissue.shape, "dtype": "uint8", "tile": (128, 128), "photometric": "rgb"}
+    options |= {"compression": "jpeg", "compressionargs": {"outcolorspace": "rgb"}}
+    path = formats.tiff(tmp_path / "a.tif", tiles, 0.25, **options)
+    assert np.array_equal(read_all(path, 0.5)[1], Image.fromarray(tissue).reduce(2))
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "words"),
+    [
+        (
+            "a.tif",
+            lambda path: formats.tiff(
+                path,
+                iter([b"x"]),
+                shape=(20_000,) * 2,
+                dtype="uint8",
+                compression="zlib",
+                rowsperstrip=20_000,
+            ),
+            "250,000,000 pixels.*tiled",
+        ),
+        (
+            "a.ome.tif",
+            lambda path: tifffile.imwrite(
+                path, np.zeros((2, 64, 64, 3), np.uint8), metadata={"axes": "CYXS"}
+            ),
+            "stack of planes",
+        ),
+        ("a.czi", lambda path: path.write_bytes(b"ZISRAWFILE" + bytes(600)), "CZI.*JPEG XR.*OME"),
+    ],
+)
+def test_what_cannot_be_opened_is_refused_for_its_true_reason(tmp_path, name, write, words):
+    write(tmp_path / name)
+    with pytest.raises(SlideError, match=words):
+        open_source(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["a.ome.tif", "a.ome.zarr"])
+def test_each_scene_is_a_slide_of_its_own(tmp_path, tissue, labels, name):
+    images = {
+        "left": tissue[:240, :240],
+        "label image": tissue[:240, :240],
+        "right": tissue[:480, 240:],
+    }
+    path = formats.scenes(tmp_path / name, images)
+    (tmp_path / "s.csv").write_text(f"path,id,arm\n{name},P1,x\n{name}.scene-3,P2,y\n")
+    assert [
+        (task.name, task.columns["arm"]) for task in listed(tmp_path / "s.csv", tmp_path / "out")[0]
+    ] == [
+        ("P1.scene-1", "x"),
+        ("P1.scene-3", "x"),
+        ("P2", "y"),
+    ]
+    process(path, tmp_path / "out")
+    assert {slide: int(row["nuclei"]) for slide, row in cohort(tmp_path / "out").items()} == {
+        f"{name}.scene-1": len(centres(labels[:240, :240])),
+        f"{name}.scene-3": len(centres(labels[:480, 240:])),
+    }
+    first, last = (table(tmp_path / f"out/{name}.scene-{n}").uuid for n in (1, 3))
+    assert first[0][:18] != last[0][:18] and not process(path, tmp_path / "out")
 
 
 def test_tiles_decoded_at_half_size_agree_with_openslide(tmp_path, tissue):
@@ -169,4 +303,11 @@ def test_real_slides_run_or_are_refused_for_a_true_reason(shared, tmp_path):
         "test3-DAPI-2-(387).ndpi": "Blue",
     }
     assert all(row["status"] == "ok" and int(row["nuclei"]) > 100 for row in found.values())
+    copy, original = (
+        float(found[name]["density_per_mm2"]) for name in ("dicom-cmu-1", "CMU-1-Small-Region.svs")
+    )
+    assert copy == pytest.approx(original, rel=0.05)
+    assert {"dye", "keratin"} <= set(summary(tmp_path / "CMU-1-Small-Region.svs")["artefacts_mm2"])
+    clean = (row for name, row in found.items() if "cmu" not in name.lower())
+    assert all(float(row["artefact_mm2"]) < 0.01 * float(row["tissue_mm2"]) for row in clean)
     assert (table(tmp_path / "OS-2-ndpi.ome.tif").dab_mean > 0.3).sum() > 200

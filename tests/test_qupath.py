@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 from ostrich.demo import write_slide
+from tests import formats
 from tests.running import process, summary, table
 
 
@@ -15,7 +16,7 @@ def run_script(need, results, images):
         results,
     ]
     listed = json.dumps(
-        [dict(zip(("path", "width", "height"), image, strict=True)) for image in images]
+        [dict(zip(("file", "width", "height", "series"), image, strict=False)) for image in images]
     )
     groovy = [need("groovy"), "-cp", need("/usr/share/java/jts-core.jar")]
     done = subprocess.run([*groovy, *arguments, listed], capture_output=True, text=True)
@@ -43,6 +44,14 @@ def test_each_image_gets_its_own_nuclei_once(need, tmp_path, tissue):
     )
     [(own_class, names)] = counts["restained"]
     assert own_class == "Mine" and "Eosin: Mean" in names and "DAB: Mean" not in names
+
+
+def test_each_scene_gets_its_own_nuclei(need, tmp_path, tissue):
+    images = {"a": tissue[:200, :300], "b": tissue[200:400, :300]}
+    process(formats.scenes(tmp_path / "a.ome.tif", images), tmp_path / "out")
+    a, b = (summary(tmp_path / f"out/a.ome.tif.scene-{n}")["nuclei"] for n in (1, 2))
+    entries = [("/desk/a.ome.tif", 300, 200, series) for series in (1, 0, 2)]
+    assert run_script(need, tmp_path / "out", entries)[0]["second"] == [1 + b, a, 0] and a != b
 
 
 def test_every_polygon_of_a_real_slide_is_valid_in_jts(need, shared, tmp_path):

@@ -19,7 +19,7 @@ from ostrich.models.decoding import decode
 from ostrich.models.network_file import unpack_network
 from ostrich.models.spec import OFFSETS, Thresholds
 from ostrich.models.storage import read_model
-from ostrich.slides.survey import fluorescence_reading
+from ostrich.slides.fluorescence import fluorescence_reading
 from ostrich.training.targets import target_maps
 from ostrich.workflow.freshness import METHOD
 from tests import formats
@@ -47,7 +47,7 @@ def test_released_results_are_kept_whole_and_can_be_worked_on(study):
     geojson = (result / "nuclei.geojson").read_bytes()
     code, output = run(study, snakemake)
     assert code and "upgrade=keep" in output
-    assert run(study, upgrade="keep") == {"a.svs": ["report"]}  # for the slide's new place
+    assert run(study, upgrade="keep") == {"a.svs": ["export", "report"]}  # adds tissue.geojson
     assert cohort(result.parent)["a.svs"] == row
     assert (result / "nuclei.geojson").read_bytes() == geojson
     run(study, upgrade="keep", positive="area_um2 > 0")

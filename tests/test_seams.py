@@ -8,7 +8,7 @@ from skimage.draw import disk
 
 import ostrich
 from ostrich.demo import draw_nuclei, stain
-from ostrich.errors import SlideError
+from ostrich.errors import OstrichError
 from ostrich.evaluation.metrics import score
 from ostrich.models.decoding import decode
 from ostrich.models.loading import load_model
@@ -17,7 +17,8 @@ from ostrich.models.spec import DISTANCE, OFFSETS, Thresholds
 from ostrich.segmentation.block import find_nuclei
 from ostrich.segmentation.grid import Grid
 from ostrich.slides.arrays import ArraySource
-from ostrich.slides.slide import Frame, View
+from ostrich.slides.reading import Reading
+from ostrich.slides.slide import Frame
 from ostrich.training.targets import target_maps
 from tests import formats
 from tests.running import one_slide, summary, table
@@ -42,10 +43,11 @@ class Oracle(Model):
 def through_blocks(pixels, model, side, blank):
     source = ArraySource(pixels)
     frame = Frame.of(source, (0.5, 0.5))
-    view = View(source, frame, range(pixels.shape[2]), blank)
+    reading = Reading("brightfield", list(range(pixels.shape[2])), blank)
+    view = reading.view(source, frame)
     grid = Grid(model.patch_px, model.halo_px)
     layout = grid.blocks(frame.box, np.ones(grid.shape(frame.box), bool), side)
-    return [(block, find_nuclei(block, view, model, lambda raw: raw)) for block in layout]
+    return [(block, find_nuclei(block, view, model, reading)) for block in layout]
 
 
 @pytest.mark.parametrize("side", [2, 3, 4, 16])
@@ -148,9 +150,16 @@ def test_tiny_and_blank_arrays_have_no_nuclei(shape):
 def test_a_wrong_array_is_refused(tissue, labels):
     for image, options, words in [
         (tissue, {"mpp": 0}, "`mpp`"),
+        *((tissue, {"mpp": mpp}, "`mpp`") for mpp in (None, "fine", (1, 1, 1), np.nan, {}, True)),
+        *((image, {"mpp": 0.5}, "Give numbers") for image in (None, "a.svs", [[1], [1, 2]])),
+        (tissue, {"mpp": 0.5, "model": 3}, "`model`"),
+        (tissue, {"mpp": 0.5, "model": "best"}, "no such model"),
+        (tissue, {"mpp": 0.5, "device": "tpu"}, "`device`"),
+        (tissue, {"mpp": 0.5, "device": ["cpu"]}, "`device`"),
+        (tissue[..., 0], {"mpp": 0.5}, "brightfield in grey"),
         (np.moveaxis(tissue, 2, 0), {"mpp": 0.5}, "shape"),
         (formats.glowing(labels), {"mpp": 0.5, "model": "he"}, "fluorescence"),
         (tissue, {"mpp": 0.5, "model": "dapi"}, "nuclear channel"),
     ]:
-        with pytest.raises(SlideError, match=words):
+        with pytest.raises(OstrichError, match=words):
             ostrich.segment(image, **options)

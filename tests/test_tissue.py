@@ -6,17 +6,11 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from ostrich.demo import GLASS, draw_nuclei, stain, write_slide
+from ostrich.demo import draw_nuclei, stain, write_slide
+from tests.formats import on_glass
 from tests.running import centres, cohort, distances, one_slide, summary, table
 
 PIXEL_MM2 = 0.25e-6
-
-
-def on_glass(*pieces, shape=(1200, 1600)):
-    canvas = np.full((*shape, 3), GLASS, np.uint8)
-    for pixels, (x, y) in pieces:
-        canvas[y : y + pixels.shape[0], x : x + pixels.shape[1]] = pixels
-    return canvas
 
 
 def run(tmp_path, pixels, name="a.svs", **settings):

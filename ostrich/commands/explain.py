@@ -45,7 +45,7 @@ def _patch(arguments: Namespace, model: CompositionalModel) -> NDArray[np.uint8]
         raise SlideError(f"{arguments.slide}: it is a brightfield slide. Give a fluorescence one.")
     frame, (x, y) = slide.at_mpp(model.mpp), arguments.at
     box = Box(int(y / frame.scale_y), int(x / frame.scale_x), 0, 0).grown(PATCH_PX // 2)
-    return reading.as_bytes(reading.view(source, frame).read(box)[0])
+    return reading.seen(reading.view(source, frame), box)
 
 
 def _kernels(row: SubFigure, model: CompositionalModel) -> None:

@@ -18,9 +18,10 @@ from ostrich.errors import DataError, SlideError
 from ostrich.models.devices import usable_cores
 from ostrich.scanlines import paint_spans
 from ostrich.slides.annotations import read_annotations
+from ostrich.slides.coverage import polygon_spans
 from ostrich.slides.opening import open_source
 from ostrich.slides.reading import Reading
-from ostrich.slides.regions import polygon_spans, whole_slide
+from ostrich.slides.regions import whole_slide
 from ostrich.slides.slide import Frame, View, pixel_size
 from ostrich.slides.source import Box, Source
 from ostrich.slides.survey import survey
@@ -181,7 +182,11 @@ def _piece(name: str, view: View, reading: Reading, window: Box) -> Labelled:
         )
     title = name if window == frame.box else f"{name} at {x:.0f}, {y:.0f}"
     example = Example(
-        reading.as_bytes(pixels), np.zeros((0, 0), np.int32), frame.grid_mpp[0], name, title
+        reading.as_bytes(pixels, frame, window),
+        np.zeros((0, 0), np.int32),
+        frame.grid_mpp[0],
+        name,
+        title,
     )
     return Labelled(example, name, (x, y), (frame.scale_x, frame.scale_y))
 

@@ -52,11 +52,11 @@ def sorted_markup(path: Path, objects: list[Annotation], frame: Frame) -> Markup
         if not slide.intersects(outline):
             raise DataError(f"{problem} lies outside the image. Check that the file belongs to it.")
         area_um2 = outline.area * frame.mpp_x * frame.mpp_y
-        if one.ignored:
+        if one.ignored and not one.is_box:
             ignored.append(outline)
         elif not outline.area:
             points.append(outline)
-        elif one.classification.casefold().rstrip("*") == "region" or (
+        elif one.is_box or (
             outline.area > 0.99 * outline.oriented_envelope.area
             and (
                 area_um2 > _SMALLEST_EMPTY_BOX_UM2 or len(tree.query(outline, "contains_properly"))

@@ -26,7 +26,12 @@ def stain_amounts(rgb: NDArray[np.uint8], stains: Stains) -> NDArray[np.float32]
 
 
 def statistics(values: NDArray[np.float32], starts: NDArray[np.int64]) -> dict[str, NDArray]:
-    """`STATISTICS` of each nucleus. The standard deviation divides by n - 1, as QuPath's does."""
+    """`STATISTICS` of each nucleus. The standard deviation divides by n - 1, as QuPath's does.
+
+    NaNs are left out, and a nucleus with nothing else gets NaN.
+    """
+    if (missing := np.isnan(values)).any():
+        values, starts = values[~missing], starts - np.append(0, missing.cumsum())[starts]
     return dict(zip(STATISTICS, _statistics(values, starts).T, strict=True))
 
 
@@ -98,6 +103,9 @@ def _statistics(values: NDArray[np.float32], starts: NDArray) -> NDArray[np.floa
     rows, work = np.empty((len(starts) - 1, 5)), np.empty(len(values) + 1, np.float32)
     for index in range(len(rows)):
         own = values[starts[index] : starts[index + 1]]
+        if not len(own):
+            rows[index] = np.nan
+            continue
         low = high = first = np.float64(own[0])
         total = squares = 0.0
         for value in own:

@@ -41,7 +41,10 @@ def write_density(path: Path, table: Table, tiles: Tiles) -> None:
             / tiles.total(whole),
         }
         if "positive" in table.names:
-            measurements["Positive %"] = 100 * tiles.total(table.column("positive")) / count
+            positive = table.column("positive")
+            measurements["Positive %"] = (
+                100 * tiles.total(positive == 1) / tiles.total(positive >= 0)
+            )
     kept = (count > 0) | (tiles.tissue_mm2 > 0)
     text = features(
         "tile", tiles.squares[kept], {name: one[kept] for name, one in measurements.items()}

@@ -45,7 +45,7 @@ def features(
     polygons: NDArray,
     measurements: dict[str, NDArray],
     ids: pa.Array | None = None,
-    positive: NDArray[np.bool_] | None = None,
+    positive: pa.Array | None = None,
 ) -> bytes:
     """One feature for each polygon without holes, with `SEPARATOR` between them."""
     if not len(polygons):
@@ -65,7 +65,7 @@ def features(
         '"geometry":{"type":"Polygon","coordinates":[[[',
         rings,
         f']]]}},"properties":{{"objectType":"{kind}",',
-        "" if positive is None else pc.if_else(pa.array(positive), *classes),
+        "" if positive is None else pc.if_else(positive, *classes),
         '"measurements":{',
         *_measurements(measurements),
         "}}}" + SEPARATOR.decode(),

@@ -4,9 +4,15 @@ FORMAT = 1
 
 TABLE, SUMMARY, REPORT = "nuclei.parquet", "summary.json", "report.html"
 GEOJSON, QUPATH, ZARR, STORE = "nuclei.geojson", "qupath.zip", "nuclei.ome.zarr", "nuclei.db"
-DENSITY = "density.geojson"
+DENSITY, TISSUE = "density.geojson", "tissue.geojson"
 EXPORTS = {"geojson": GEOJSON, "qupath": QUPATH, "tiatoolbox": STORE}
-MEASURED_FILES = (SUMMARY, REPORT, DENSITY, *EXPORTS.values())  # what follows from the table
+MEASURED_FILES = (
+    SUMMARY,
+    REPORT,
+    DENSITY,
+    TISSUE,
+    *EXPORTS.values(),
+)  # what follows from the table
 SLIDE_FILES = (*MEASURED_FILES, TABLE, ZARR)
 
 COHORT, REGIONS, INDEX = "cohort.csv", "regions.csv", "index.html"

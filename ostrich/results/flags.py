@@ -21,6 +21,11 @@ def slide_flags(summary: dict[str, Any]) -> list[str]:
         flags.append(f"blurred: neighbouring pixels in nuclei correlate at {correlation:.2f}")
     if summary["ink_mm2"] > 0.05 * summary["tissue_mm2"]:
         flags.append(f"pen marks: {summary['ink_mm2']:.2g} mm² of ink is left out")
+    if (left_out := summary.get("artefact_mm2", 0)) > 0.1 * (left_out + summary["tissue_mm2"]):
+        reasons = summary["artefacts_mm2"]
+        flags.append(
+            f"artefacts: {left_out:.2g} mm² is left out, most for {max(reasons, key=reasons.get)}"
+        )
     if summary["nuclei_oversized"]:
         flags.append(f"oversized: {summary['nuclei_oversized']} objects are too large to be whole")
     return flags

@@ -26,7 +26,7 @@ def _text(piece: pa.Table) -> bytes:
         shapely.from_wkb(piece["geometry"].to_numpy()),
         {name: piece[column].to_numpy() for column, name in exported(piece.column_names).items()},
         piece["uuid"].combine_chunks(),
-        piece["positive"].to_numpy() if "positive" in piece.column_names else None,
+        piece["positive"].combine_chunks() if "positive" in piece.column_names else None,
     )
 
 

@@ -25,11 +25,17 @@ int sharedEnding(String a, String b) {
     return count
 }
 
+/** Which image of its file a slide is, from 1, or null if the file holds no other. */
+Integer scene(Map slide) {
+    return slide.path.find(/(?<=\.scene-)\d+$/) as Integer
+}
+
 /** The slides whose path has the longest ending in common with the image's. */
 List candidates(entry, List slides) {
     def paths = entry.getURIs().collect { it.getPath() ?: '' }
     def shared = slides.collect { slide ->
         paths.collect { path ->
+            if (scene(slide)) return 2 * sharedEnding(path, slide.path.replaceAll(/\.scene-\d+$/, ''))
             // Any file of a DICOM series opens it, so the series is known by its folder.
             def dicom = [path, slide.path].every { it.toLowerCase().endsWith('.dcm') }
             def byFolder = dicom ? sharedEnding(new File(path).parent, new File(slide.path).parent) : 0
@@ -114,9 +120,13 @@ for (entry in (ONLY_SELECTED ? [open] - null : QP.getProject().getImageList())) 
     def imageData = null
     try {
         def found = candidates(entry, slides)
+        if (found) imageData = entry == open ? QP.getCurrentImageData() : entry.readImageData()
+        if (found.any { scene(it) }) {
+            def series = imageData.getServer().getPath().find(/(?<=--series, )\d+/) as Integer
+            found = found.findAll { series != null && scene(it) == series + 1 }
+        }
         if (found.size() != 1) throw new IOException(found ? "${found*.folder.join(' and ')} fit it equally" : 'it has no results')
         if (found[0].status == 'failed') throw new IOException('Ostrich failed on it; see cohort.csv')
-        imageData = entry == open ? QP.getCurrentImageData() : entry.readImageData()
         def outcome = fill(imageData, found[0], new File(RESULTS, found[0].folder))
         entry.saveImageData(imageData)
         println "${entry.getImageName()}: ${outcome}"

@@ -13,6 +13,7 @@ from ostrich.results.pages import render
 _FIGURES = {
     "nuclei": "Nuclei",
     "tissue_mm2": "Tissue mm²",
+    "artefact_mm2": "Left out mm²",
     "density_per_mm2": "Nuclei per mm²",
     "hot_spot_per_mm2": "Hot spot per mm²",
     "area_um2_mean": "Mean area µm²",

@@ -53,12 +53,11 @@ class Table:
         self.rows: int = self._metadata.num_rows
 
     def column(self, name: str) -> NDArray:
+        """`positive` is 1 or 0, and NaN where its measurement is missing."""
         with self._path.open("rb") as file:
-            return (
-                pq.ParquetFile(file, metadata=self._metadata)
-                .read([name], use_threads=False)[name]
-                .to_numpy()
-            )
+            reader = pq.ParquetFile(file, metadata=self._metadata)
+            column = reader.read([name], use_threads=False)[name]
+        return (column.cast(pa.float32()) if name == "positive" else column).to_numpy()
 
     def centroids(self) -> NDArray[np.float64]:
         """(x, y) in level 0 pixels."""

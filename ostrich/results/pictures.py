@@ -9,6 +9,8 @@ import shapely
 from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 
+from ostrich.results.tissue import CLASSES, TISSUE
+
 DENSITY_COLOURS = np.array(
     [(255, 247, 214), (253, 187, 110), (222, 80, 72), (122, 28, 110), (30, 16, 70)]
 )
@@ -21,11 +23,16 @@ def data_uri(picture: Image.Image, kind: str = "jpeg") -> str:
     return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
-def with_outline(thumbnail: Image.Image, tissue: NDArray[np.bool_]) -> Image.Image:
-    mask = Image.fromarray(tissue.view(np.uint8)).resize(thumbnail.size, Image.Resampling.NEAREST)
-    inside = np.asarray(mask.filter(ImageFilter.MaxFilter(3)))
+def with_outlines(thumbnail: Image.Image, masks: dict[str, NDArray[np.bool_]]) -> Image.Image:
+    """`masks` are named as in tissue.geojson. What is not tissue is hatched too."""
     pixels = np.array(thumbnail.convert("RGB"))
-    pixels[inside > np.asarray(mask)] = 0, 170, 70
+    hatching = np.add(*np.indices(pixels.shape[:2], sparse=True)) % 5 == 0
+    for kind, mask in masks.items():
+        small = Image.fromarray(mask.view(np.uint8)).resize(
+            thumbnail.size, Image.Resampling.NEAREST
+        )
+        inside, wider = np.asarray(small), np.asarray(small.filter(ImageFilter.MaxFilter(3)))
+        pixels[(wider > inside) | (hatching & (inside > 0) & (kind != TISSUE))] = CLASSES[kind][1]
     return Image.fromarray(pixels)
 
 

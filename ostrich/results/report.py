@@ -13,6 +13,7 @@ from ostrich.results.density import TILE_UM
 from ostrich.results.flags import slide_flags
 from ostrich.results.pages import render
 from ostrich.results.parquet import Table
+from ostrich.results.tissue import CLASSES
 
 _HISTOGRAMS = (
     "area_um2",
@@ -48,6 +49,7 @@ def report_html(
     return render(
         "report.html",
         summary=summary,
+        classes=CLASSES,
         flags=slide_flags(summary),
         overview=pictures.data_uri(overview),
         regions=pictures.svg_path(regions, (0, 0)),

@@ -1,5 +1,6 @@
 """nuclei.db: an annotation store for tiatoolbox."""
 
+import math
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -28,9 +29,12 @@ def write_store(path: Path, table: Table) -> None:
     with writing(path) as unfinished, closing(Store(unfinished, compression_level=1)) as store:
         store.metadata["ostrich_format"] = FORMAT
         for piece in table.pieces():
-            rows = piece.select(names).to_pylist()
+            rows = [
+                {name: value for name, value in row.items() if not math.isnan(value)}
+                for row in piece.select(names).to_pylist()
+            ]
             if "positive" in table.names:
                 for row, positive in zip(rows, piece["positive"].to_pylist(), strict=True):
-                    row["type"] = CLASSES[positive][0]
+                    row |= {} if positive is None else {"type": CLASSES[positive][0]}
             polygons = shapely.from_wkb(piece["geometry"].to_numpy())
             store.append_many(map(Annotation, polygons, rows), piece["uuid"].to_pylist())

@@ -1,12 +1,15 @@
 """`ostrich.segment`: the block code, called on an array."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ostrich.errors import SlideError
+from ostrich.errors import SettingsError, SlideError
 from ostrich.models.catalogue import DEFAULT_MODELS
 from ostrich.models.devices import choose_device, usable_cores
 from ostrich.models.loading import load_model
@@ -15,15 +18,14 @@ from ostrich.nuclei.outlines import Outlines
 from ostrich.scanlines import paint_spans, spans
 from ostrich.segmentation.block import find_nuclei
 from ostrich.segmentation.grid import Grid
-from ostrich.slides.arrays import ArraySource
-from ostrich.slides.intensity import colour_window
+from ostrich.slides.arrays import ArraySource, without_alpha
+from ostrich.slides.brightfield import array_reading
+from ostrich.slides.fluorescence import fluorescence_reading
+from ostrich.slides.intensity import full_scale
 from ostrich.slides.reading import Reading
 from ostrich.slides.slide import COARSEST_MPP, PLAUSIBLE_MPP, Frame
 from ostrich.slides.source import sample
 from ostrich.slides.staining import is_dark_field
-from ostrich.slides.survey import fluorescence_reading
-
-_GLASS = 242
 
 
 def segment(
@@ -39,15 +41,14 @@ def segment(
     µm per pixel, or a pair for x and y. `model` is the name of a shipped model or the path of a
     trained one; by default `he` for colour and `dapi` for one channel.
     """
-    pixels = _checked_pixels(np.asarray(image))
-    mpp_x, mpp_y = np.broadcast_to(np.asarray(mpp, float), 2).tolist()
-    if not all(PLAUSIBLE_MPP[0] <= side <= COARSEST_MPP for side in (mpp_x, mpp_y)):
-        raise SlideError(
-            f"`mpp` is {mpp}. Give the µm per pixel, from {PLAUSIBLE_MPP[0]} to {COARSEST_MPP}."
+    pixels, sides = _checked_pixels(image), _checked_mpp(mpp)
+    if not isinstance(model, str | PathLike | None) or not isinstance(device, str):
+        raise SettingsError(
+            f"`model` is {model!r} and `device` is {device!r}. Give a name or a path, and a name."
         )
     default = DEFAULT_MODELS["brightfield" if pixels.shape[2] == 3 else "fluorescence"]
     network = load_model(model or default, choose_device(device))
-    return _labels(pixels, (mpp_x, mpp_y), network, _reading(pixels, (mpp_x, mpp_y), network))
+    return _labels(pixels, sides, network, _reading(pixels, sides, network, vouched=bool(model)))
 
 
 def segment_prepared(pixels: NDArray[np.uint8], mpp: float, model: Model) -> NDArray[np.uint32]:
@@ -67,7 +68,7 @@ def _labels(
     side = _even_side(shape, threads, grid.block_side)
     with ThreadPoolExecutor(threads) as pool:
         found = pool.map(
-            lambda block: find_nuclei(block, view, model, reading.as_bytes).polygons,
+            lambda block: find_nuclei(block, view, model, reading).polygons,
             grid.blocks(frame.box, np.ones(shape, bool), side),
         )
         labels, count = np.zeros(pixels.shape[:2], np.uint32), 0
@@ -89,7 +90,24 @@ def _even_side(shape: tuple[int, int], threads: int, most: int) -> int:
     return max(-(-longest // along) + 1, 5)
 
 
-def _checked_pixels(pixels: NDArray) -> NDArray:
+def _checked_mpp(mpp: Any) -> tuple[float, float]:
+    with suppress(TypeError, ValueError):
+        x, y = np.broadcast_to(np.asarray(mpp, float), 2).tolist()
+        if all(PLAUSIBLE_MPP[0] <= side <= COARSEST_MPP for side in (x, y)) and mpp is not True:
+            return x, y
+    raise SlideError(
+        f"`mpp` is {mpp!r}. Give the µm per pixel, from {PLAUSIBLE_MPP[0]} to {COARSEST_MPP}."
+    )
+
+
+def _checked_pixels(image: ArrayLike) -> NDArray:
+    remedy = "Give numbers, as (rows, columns, 3) for colour or (rows, columns) for one channel."
+    if getattr(image, "mode", None) in ("P", "CMYK", "YCbCr", "HSV", "LAB"):
+        image = image.convert("RGB")  # type: ignore[union-attr]
+    try:
+        pixels = np.asarray(image)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise SlideError(f"The image is no array ({error}). {remedy}") from error
     channels = pixels.shape[2] if pixels.ndim == 3 else 1
     if (
         pixels.ndim not in (2, 3)
@@ -97,34 +115,33 @@ def _checked_pixels(pixels: NDArray) -> NDArray:
         or not pixels.size
         or pixels.dtype.kind not in "uif"
     ):
-        raise SlideError(
-            f"The image has shape {pixels.shape} and type {pixels.dtype}. "
-            "Give numbers, as (rows, columns, 3) for colour or (rows, columns) for one channel."
-        )
-    pixels = np.atleast_3d(
-        pixels.astype(np.float32) if pixels.itemsize > 4 or pixels.dtype == np.float16 else pixels
-    )
-    if channels == 4:  # OpenSlide leaves unscanned pixels transparent and black
-        return np.where(pixels[..., 3:] > 0, pixels[..., :3], pixels[..., :3].max())
-    return pixels
+        raise SlideError(f"The image has shape {pixels.shape} and type {pixels.dtype}. {remedy}")
+    if pixels.itemsize > 4 or pixels.dtype == np.float16:
+        pixels = pixels.astype(np.float32)
+    return without_alpha(np.atleast_3d(pixels.astype(pixels.dtype.newbyteorder("="), copy=False)))
 
 
-def _reading(pixels: NDArray, mpp: tuple[float, float], model: Model) -> Reading:
+def _reading(pixels: NDArray, mpp: tuple[float, float], model: Model, *, vouched: bool) -> Reading:
     if model.channels == 1:
         if pixels.shape[2] != 1:
             raise SlideError(
                 "This model is for fluorescence. "
                 "Give the nuclear channel alone, as (rows, columns)."
             )
-        return fluorescence_reading(pixels, mpp)
-    values = np.nan_to_num(sample(pixels, 4_000_000))
-    if is_dark_field(values):
+        try:
+            return fluorescence_reading(pixels, mpp, vouched=vouched)
+        except SlideError as error:
+            raise SlideError(
+                "The image does not look like fluorescence. If it is, add model='dapi'; "
+                "if it is brightfield in grey, model='he'."
+            ) from error
+    if is_dark_field(pixels) and not (vouched and pixels.shape[2] == 1 and _is_lit(pixels)):
         raise SlideError(
             "The image is dark like fluorescence, and this model is for brightfield. "
             "Give the nuclear channel alone, with model='dapi'."
         )
-    window = colour_window(values)
-    glass = _GLASS * (window[1] / 255 if window else 1)
-    return Reading(
-        "brightfield", [0, 1, 2] if pixels.shape[2] == 3 else [0, 0, 0], [glass] * 3, window
-    )
+    return array_reading(pixels, mpp)
+
+
+def _is_lit(grey: NDArray) -> bool:
+    return bool(np.nanmedian(sample(grey)) > 0.2 * full_scale(sample(grey)))

@@ -1,6 +1,5 @@
 """Finds the nuclei that one block owns. Slides and arrays of every size go through here."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +10,7 @@ from ostrich.nuclei.outlines import placed, trace
 from ostrich.nuclei.runs import Runs
 from ostrich.nuclei.scanning import label_runs
 from ostrich.segmentation.grid import Block, Grid
+from ostrich.slides.reading import Reading
 from ostrich.slides.slide import View
 from ostrich.slides.source import Box
 
@@ -23,48 +23,56 @@ class Found:
     anchors: NDArray[np.int64]  # on the slide's grid
     scores: NDArray[np.float64]
     runs: Runs
-    pixels: NDArray  # raw
+    pixels: NDArray  # to measure: raw fluorescence, or else as seen
+    seen: NDArray[np.uint8]  # by the model
     lost: list[Box]  # on the slide's grid
 
 
-def _mirrored(view: View, box: Box) -> tuple[NDArray, list[Box]]:
-    """Beyond the slide lies its mirror image, as in training. A false edge would spoil outlines."""
+def seen_patch(
+    view: View, reading: Reading, box: Box
+) -> tuple[NDArray, NDArray[np.uint8], list[Box]]:
+    """The raw pixels of a box that are on the slide, what the model sees, and what is lost.
+
+    Beyond the slide it sees a mirror image, as in training. A false edge would spoil outlines.
+    """
     inside = box & view.frame.box
-    pixels, lost = view.read(inside)
-    if inside == box:
-        return pixels, lost
-    rows, columns = inside.within(box).slices
-    margins = (rows.start, box.rows - rows.stop), (columns.start, box.columns - columns.stop)
-    return np.pad(pixels, (*margins, (0, 0)), "symmetric"), lost
+    raw, lost = view.read(inside)
+    seen = reading.as_bytes(raw, view.frame, inside)
+    if inside != box:
+        rows, columns = inside.within(box).slices
+        margins = (rows.start, box.rows - rows.stop), (columns.start, box.columns - columns.stop)
+        seen = np.pad(seen, (*margins, (0, 0)), "symmetric")
+    return raw, seen, lost
 
 
 def _infer(
-    block: Block, view: View, model: Model, as_bytes: Callable[[NDArray], NDArray]
-) -> tuple[NDArray, NDArray[np.float32], list[Box]]:
-    """The pixels and the joined maps of the block's window, and what could not be read."""
+    block: Block, view: View, model: Model, reading: Reading
+) -> tuple[NDArray, NDArray[np.uint8], NDArray[np.float32], list[Box]]:
+    """Of the block's window: `Found.pixels` and `seen`, the joined maps, and what is lost."""
     window, lost, grid = block.window, [], Grid(model.patch_px, model.halo_px)
     fine = replace(view, frame=view.frame.coarser(1 / model.detail))
-    pixels = np.zeros((window.rows, window.columns, len(view.channels)), view.source.dtype)
+    seen = np.zeros((window.rows, window.columns, len(view.channels)), np.uint8)
+    pixels = np.zeros(seen.shape, view.source.dtype) if reading.modality == "fluorescence" else seen
     maps = np.zeros((model.map_channels, window.rows, window.columns), np.float32)
     for at in range(0, len(block.cores), model.batch):
         cores, patches = block.cores[at : at + model.batch], []
         for core in cores:
-            patch, unreadable = _mirrored(view, box := grid.patch_of(core))
-            pixels[core.within(window).slices] = patch[core.within(box).slices]
+            raw, patch, unreadable = seen_patch(view, reading, box := grid.patch_of(core))
+            seen[core.within(window).slices] = patch[core.within(box).slices]
+            if pixels is not seen:
+                pixels[core.within(window).slices] = raw[core.within(box & view.frame.box).slices]
             if model.detail > 1:  # what is measured stays the same as with any other model
-                patch = _mirrored(fine, box.scaled(model.detail))[0]
-            patches.append(as_bytes(patch))
+                patch = seen_patch(fine, reading, box.scaled(model.detail))[1]
+            patches.append(patch)
             lost += [box & core for box in unreadable if not (box & core).empty]
         for core, predicted in zip(cores, model.predict(np.stack(patches)), strict=True):
             inner = core.within(grid.patch_of(core))
             maps[:, *core.within(window).slices] = predicted[:, *inner.slices]
-    return pixels, maps, lost
+    return pixels, seen, maps, lost
 
 
-def find_nuclei(
-    block: Block, view: View, model: Model, as_bytes: Callable[[NDArray], NDArray]
-) -> Found:
-    pixels, maps, lost = _infer(block, view, model, as_bytes)
+def find_nuclei(block: Block, view: View, model: Model, reading: Reading) -> Found:
+    pixels, seen, maps, lost = _infer(block, view, model, reading)
     instances = model.decode(maps)
     corner, frame, owned = (block.window.row, block.window.column), view.frame, block.owned
     anchors = instances.anchors + corner
@@ -73,4 +81,4 @@ def find_nuclei(
     runs = label_runs(instances.labels, len(anchors)).take(ours)
     outlines = trace(instances.labels, instances.foreground, runs, corner)
     polygons = placed(outlines, (frame.scale_x, frame.scale_y), (frame.width_px, frame.height_px))
-    return Found(polygons, anchors[ours], instances.scores[ours], runs, pixels, lost)
+    return Found(polygons, anchors[ours], instances.scores[ours], runs, pixels, seen, lost)

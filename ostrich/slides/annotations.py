@@ -32,7 +32,14 @@ class Annotation:
 
     @property
     def ignored(self) -> bool:
-        return self.classification.casefold().partition(":")[0].strip() in ("ignore*", "ignore")
+        """As in QuPath, so is every class that ends in a star."""
+        names = [name.strip() for name in self.classification.casefold().split(":")]
+        return names[0] == "ignore" or any(name.endswith("*") for name in names)
+
+    @property
+    def is_box(self) -> bool:
+        """Of the class that QuPath offers for areas to work in, which has a star all the same."""
+        return self.classification.casefold().rstrip("*") == "region"
 
 
 def read_annotations(path: Path, max_bytes: int = MAX_BYTES) -> list[Annotation]:

@@ -1,17 +1,24 @@
-"""Images that can be sliced like arrays: in memory, PNG and JPEG, JP2, and OME-Zarr."""
+"""Images that can be sliced like arrays: in memory, PNG, JPEG and JP2."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
+import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from ostrich.errors import SlideError, UnreadableError
-from ostrich.slides.source import RGB, Box, Source, in_microns, pyramid, select, unique_names
-
-MAX_PICTURE_PX = 250_000_000  # PNG and JPEG are decoded whole, in every worker
+from ostrich.slides.source import (
+    RGB,
+    Box,
+    Source,
+    in_microns,
+    pyramid,
+    refuse_untiled,
+    select,
+    unique_names,
+)
 
 
 class ArraySource(Source):
@@ -26,21 +33,25 @@ class ArraySource(Source):
         return select(self._pixels[box.slices], channels)
 
 
+def without_alpha(pixels: NDArray) -> NDArray:
+    """Grey or RGB. What is transparent was not scanned, unless everything is."""
+    if pixels.shape[2] not in (2, 4):
+        return pixels
+    colours, alpha = pixels[..., :-1], pixels[..., -1:]
+    white = 255 if pixels.dtype == np.uint8 and pixels.shape[2] == 4 else 0
+    return np.where((alpha > 0) | ~alpha.any(), colours, pixels.dtype.type(white))
+
+
 def picture_source(path: Path) -> ArraySource:
     Image.MAX_IMAGE_PIXELS = None
     with Image.open(path) as picture:
-        if picture.width * picture.height > MAX_PICTURE_PX:
-            raise SlideError(
-                f"it has over {MAX_PICTURE_PX:,} pixels. Convert it to a tiled OME-TIFF."
-            )
-        if picture.mode in ("L", "I;16", "I", "RGB"):
-            pixels = np.atleast_3d(np.asarray(picture))
+        refuse_untiled(picture.width * picture.height)
+        if picture.format == "PNG":  # Pillow would cut 16 bits of colour to 8
+            pixels = imagecodecs.png_decode(path.read_bytes())
         else:
-            white = Image.new("RGBA", picture.size, "white")
-            pixels = np.asarray(
-                Image.alpha_composite(white, picture.convert("RGBA")).convert("RGB")
-            )
-        source = ArraySource(pixels)
+            plain = picture.mode in ("L", "I;16", "I", "F", "RGB")
+            pixels = np.asarray(picture if plain else picture.convert("RGBA"))
+        source = ArraySource(without_alpha(np.atleast_3d(pixels)))
         x_dpi, y_dpi = picture.info.get("dpi", (0, 0))
     if x_dpi and y_dpi:
         source.mpp = in_microns(1 / float(x_dpi), 1 / float(y_dpi), "inch")
@@ -79,43 +90,3 @@ class Jp2Source(Source):
             return select(np.atleast_3d(self._file[rows, columns]), channels)
         except OSError as error:  # glymur's errors are of this kind
             raise UnreadableError(str(error)) from error
-
-
-class ZarrSource(Source):
-    """OME-Zarr 0.4 and 0.5."""
-
-    def __init__(self, path: Path) -> None:
-        import zarr
-
-        group: Any = zarr.open_group(path, mode="r")
-        if "bioformats2raw.layout" in group.attrs.get("ome", group.attrs):
-            group = group["0"]
-        stated = group.attrs.get("ome", group.attrs)
-        image = stated["multiscales"][0]
-        self._axes = [axis["name"].lower() for axis in image["axes"]]
-        self._arrays = [group[level["path"]] for level in image["datasets"]]
-        sizes = [dict(zip(self._axes, array.shape, strict=True)) for array in self._arrays]
-        if any(size > 1 for axis, size in sizes[0].items() if axis not in "cyx"):
-            raise SlideError(
-                f"it is a stack of planes ({sizes[0]}). Export one plane or a projection."
-            )
-        self.levels = pyramid([(size["y"], size["x"]) for size in sizes])
-        self.dtype = self._arrays[0].dtype.newbyteorder("=")
-        steps = image["datasets"][0]["coordinateTransformations"] + image.get(
-            "coordinateTransformations", []
-        )
-        scale = np.prod([step["scale"] for step in steps if step["type"] == "scale"], axis=0)
-        x, y = self._axes.index("x"), self._axes.index("y")
-        self.mpp = in_microns(scale[x], scale[y], image["axes"][x].get("unit", ""))
-        count = sizes[0].get("c", 1)
-        names = [channel.get("label") for channel in stated.get("omero", {}).get("channels", [])]
-        self.channels = unique_names(names if len(names) == count else [None] * count)
-
-    def read(self, level: int, box: Box, channels: Sequence[int]) -> NDArray:
-        wanted = {"y": box.slices[0], "x": box.slices[1], "c": list(channels)}
-        try:
-            pixels = self._arrays[level].oindex[tuple(wanted.get(axis, 0) for axis in self._axes)]
-        except (ValueError, RuntimeError) as error:
-            raise UnreadableError(str(error)) from error
-        kept = [axis for axis in self._axes if axis in wanted]
-        return np.atleast_3d(pixels.transpose([kept.index(axis) for axis in "yxc" if axis in kept]))

@@ -1,4 +1,4 @@
-"""Finds the slides in a folder. It opens none, so that thousands are listed in a moment."""
+"""Finds the slides in a folder. It reads no pixels, so that thousands are listed in a moment."""
 
 import os
 from collections import defaultdict
@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from ostrich.errors import SettingsError
+from ostrich.slides.scenes import file_and_scene, slides_in
 
 RESULTS_MARK = ".ostrich"  # a folder that holds this has results in it
 _OUR_ZARR = "nuclei.ome.zarr"
@@ -19,14 +20,18 @@ UNSUPPORTED = frozenset(".i2syntax .isyntax .kfb .lif .nd2 .sdpc .vsi".split()) 
 
 
 def find_slides(slides: Path) -> dict[str, Path]:
-    """The file to open for each slide, by its name: its path relative to `slides`."""
-    if not slides.is_dir() or slides.suffix.lower() == ".zarr":
-        return {slides.name: slides}
-    found = {
-        (place.relative_to(slides).as_posix() if place != slides else slides.name): path
-        for place, path in _walk(slides, set())
+    """The path to open for each slide, by its name: its path relative to `slides`."""
+    found = {slides.name: slides}
+    if slides.is_dir() and slides.suffix.lower() != ".zarr":
+        found = {
+            (place.relative_to(slides).as_posix() if place != slides else slides.name): path
+            for place, path in _walk(slides, set())
+        }
+    return {
+        name + ending: scene
+        for name, path in sorted(found.items())
+        for ending, scene in slides_in(path).items()
     }
-    return dict(sorted(found.items()))
 
 
 def _listing(folder: Path) -> list[Path]:
@@ -107,9 +112,11 @@ def _dicom_series(entries: list[Path]) -> list[list[Path]]:
 
 def slide_files(path: Path) -> list[Path]:
     """Every file that makes up a slide."""
+    path, scene = file_and_scene(path)
     suffix = path.suffix.lower()
     if suffix in (".zarr", ".mrxs"):
         folder = path if suffix == ".zarr" else path.with_suffix("")
+        folder = folder if scene is None else folder / str(scene)
         return [one for one in (path, *sorted(folder.rglob("[!.]*"))) if one.is_file()]
     if suffix in (".vms", ".vmu") or _is_dicom(path):
         return _sets_of_files(path.parent, path.parent.stat().st_mtime_ns).get(path, [path])

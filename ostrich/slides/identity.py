@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from ostrich.slides.finding import slide_files
+from ostrich.slides.scenes import file_and_scene
 
 _SAMPLES, _SAMPLE_BYTES = 256, 16 << 10
 
@@ -28,6 +29,8 @@ def slide_hash(path: Path) -> str:
     """Sizes and 4 MB of content, evenly spread. A copy has the same, whatever its name or date."""
     files = slide_files(path)
     digest = hashlib.sha256(repr([file.stat().st_size for file in files]).encode())
+    if (scene := file_and_scene(path)[1]) is not None:
+        digest.update(b"scene %d" % scene)
     files = files[:: len(files) // _SAMPLES + 1]
     for file in files:
         samples = max(2, _SAMPLES // len(files))

@@ -1,15 +1,23 @@
 """How a slide's raw values become what a model sees and what is measured."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ostrich.slides.intensity import to_bytes
+from ostrich.slides.glass import padding_mask
+from ostrich.slides.intensity import Light, to_bytes
+from ostrich.slides.masks import grown
+from ostrich.slides.mending import AsRgb, Despiked
 from ostrich.slides.slide import Frame, View
-from ostrich.slides.source import Source
-from ostrich.stains import Stains
+from ostrich.slides.source import Box, Source
+from ostrich.stains import Rgb, Stains
+
+_PADDING_UM, _BYTES = (
+    6,
+    (0, 255),
+)  # half the least width of padding: no nucleus is so large and even
 
 
 @dataclass(frozen=True)
@@ -19,15 +27,52 @@ class Reading:
     blank: list[float]  # their raw value where there is no specimen
     window: tuple[float, float] | None = None  # for raw values that are not on the model's scale
     stains: Stains | None = None
+    glass: tuple[Rgb, Rgb] | None = None  # its usual colour in bytes, before and after `light`
+    padding: list[Rgb] = field(default_factory=list)  # colours that stand for glass
+    ycbcr: bool = False  # whether that is what the file calls RGB
+    spikes: tuple[float, float] | None = None  # as `Despiked` takes them
+    light: Light | None = None
+
+    def fields(self) -> dict[str, Any]:
+        """All but the cells of `light`, which are too many for JSON."""
+        return asdict(replace(self, light=None)) | {"light": self.light and self.light.cell_px}
 
     @classmethod
-    def parse(cls, fields: dict[str, Any]) -> "Reading":
-        return replace(cls(**fields), stains=fields["stains"] and Stains(**fields["stains"]))
+    def parse(cls, fields: dict[str, Any], cells: NDArray | None = None) -> "Reading":
+        light = None if cells is None else Light(cells, fields["light"])
+        return cls(
+            **fields | {"stains": fields["stains"] and Stains(**fields["stains"]), "light": light}
+        )
 
     def view(self, source: Source, frame: Frame) -> View:
         if self.modality == "fluorescence":
             source.blank = 0
+        if self.ycbcr:
+            source = AsRgb(source)
+        if self.spikes:
+            source = Despiked(source, max(frame.mpp_x, frame.mpp_y), self.channels[0], self.spikes)
         return View(source, frame, self.channels, self.blank)
 
-    def as_bytes(self, raw: NDArray) -> NDArray[np.uint8]:
-        return raw if self.window is None else to_bytes(raw, self.window)
+    def as_bytes(self, raw: NDArray, frame: Frame, box: Box) -> NDArray[np.uint8]:
+        """What a model sees of the pixels of a box. Stains are measured on that too."""
+        light = self.light and self.light.over(frame, box)
+        plain = raw if self.window is None else to_bytes(raw, self.window)
+        seen = plain if light is None else to_bytes(raw, self.window or _BYTES, light)
+        if self.padding and self.glass:
+            steps = max(1, round(_PADDING_UM / frame.grid_mpp[0]))
+            if (padded := padding_mask(plain, self.padding, steps)).any():
+                # The pixels of its rim are partly padding. In an overview they count as tissue.
+                padded = grown(padded, 1) if steps > 2 else padded
+                seen = np.where(padded[..., None], np.uint8(np.round(self.glass[1])), seen)
+        return seen
+
+    def seen(self, view: View, box: Box) -> NDArray[np.uint8]:
+        return self.as_bytes(view.read(box)[0], view.frame, box)
+
+    def measuring_stains(self) -> Stains | None:
+        """A stated background is the glass as it was scanned, so it is corrected as that is."""
+        if not (self.stains and self.glass) or tuple(self.stains.background) == (255, 255, 255):
+            return self.stains
+        before, after = self.glass
+        red, green, blue = (np.multiply(self.stains.background, after) / before).tolist()
+        return replace(self.stains, background=(red, green, blue))

@@ -3,17 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import shapely
-from numpy.typing import NDArray
 
 from ostrich.errors import SettingsError
-from ostrich.scanlines import Spans, paint_spans, spans
 from ostrich.slides.annotations import read_annotations
 from ostrich.slides.slide import Frame
-from ostrich.slides.tissue import Mask
-
-_SUBROWS = 4
 
 
 @dataclass(frozen=True)
@@ -28,7 +22,7 @@ def whole_slide(frame: Frame) -> shapely.Polygon:
 
 
 def read_regions(path: Path, frame: Frame) -> list[Region]:
-    """Annotations and TMA cores with an area. `Ignore*` alone means all the rest of the slide."""
+    """Annotations and TMA cores with an area. Ignored ones alone mean all the rest of the slide."""
     areas = [
         one
         for one in read_annotations(path)
@@ -48,45 +42,37 @@ def read_regions(path: Path, frame: Frame) -> list[Region]:
                 f"{path}: feature {one.number} lies outside the slide's {frame.width_px} × "
                 f"{frame.height_px} pixels. Check that the file was exported from this slide."
             )
-    allowed = slide - shapely.union_all([one.geometry for one in areas if one.ignored])
+    ignored = shapely.get_parts(shapely.union_all([one.geometry for one in areas if one.ignored]))
+    shapely.prepare(ignored)
+    tree = shapely.STRtree(ignored)
+
+    def allowed(geometry: shapely.Geometry) -> shapely.Geometry:
+        geometry = geometry if slide.covers(geometry) else polygonal(geometry & slide)
+        near = ignored[tree.query(geometry)]
+        near = near[shapely.intersects(near, geometry)]
+        if shapely.covers(near, geometry).any():
+            return shapely.Polygon()
+        return polygonal(geometry - shapely.union_all(near)) if len(near) else geometry
+
     regions = [
-        Region(one.name or f"Region {one.number}", one.classification, allowed & one.geometry)
+        Region(
+            one.name or f"Region {one.number}", one.classification, allowed(polygonal(one.geometry))
+        )
         for one in areas
         if not one.ignored
     ]
-    return regions or [Region("Whole slide", "", allowed)]
+    unclear = [one.number for one in areas if one.ignored and one.is_box]
+    if unclear and not any(one.geometry.area for one in regions):
+        raise SettingsError(
+            f"{path}: feature {unclear[0]} has the class Region*, and a class that ends in * is "
+            "left out. To measure inside it, give it another class; to leave it out, Ignore*."
+        )
+    return regions or [Region("Whole slide", "", allowed(slide))]
 
 
-def polygon_spans(geometries: NDArray, scale: tuple[float, float], rows: int) -> Spans:
-    """Spans of any geometries on a grid whose pixels measure `scale` (x, y) of their units."""
-    parts, owners = shapely.get_parts(geometries, return_index=True)
-    rings, part_of_ring = shapely.get_rings(parts, return_index=True)
-    offsets = np.append(0, shapely.get_num_coordinates(rings).cumsum())
-    return spans(shapely.get_coordinates(rings) / scale, offsets, owners[part_of_ring], rows)
-
-
-def region_mask(geometry: shapely.Geometry, frame: Frame) -> Mask:
-    """The grid pixels that the geometry touches, and at most their neighbours."""
-    mask = np.zeros((frame.box.rows, frame.box.columns), bool)
-    reached = np.array([geometry.buffer(max(frame.scale_x, frame.scale_y), quad_segs=2)])
-    paint_spans(mask, polygon_spans(reached, (frame.scale_x, frame.scale_y), len(mask)), np.ones(1))
-    return mask
-
-
-def covered_mm2(mask: Mask, frame: Frame, geometries: NDArray) -> NDArray[np.float64]:
-    """The area of the mask inside each geometry, counting parts of pixels."""
-    rows, columns = mask.shape
-    covered = polygon_spans(
-        geometries, (frame.scale_x, frame.scale_y / _SUBROWS), (rows + 1) * _SUBROWS
-    )
-    row = np.minimum(covered.row // _SUBROWS, rows - 1)
-    running = np.cumsum(mask, axis=1, dtype=np.min_scalar_type(columns))
-
-    def up_to(x: NDArray) -> NDArray:
-        column = np.clip(x.astype(int), 0, columns - 1)
-        return running[row, column] + mask[row, column] * (x - column - 1)
-
-    pixels = np.bincount(
-        covered.polygon, up_to(covered.x_to) - up_to(covered.x_from), len(geometries)
-    )
-    return pixels / _SUBROWS * np.prod(frame.grid_mpp) / 1e6
+def polygonal(geometry: shapely.Geometry) -> shapely.Geometry:
+    """Without the lines and points that remain where shapes only touch."""
+    if geometry.geom_type.endswith("Polygon"):
+        return geometry
+    parts = shapely.get_parts(shapely.get_parts(geometry))
+    return shapely.union_all([shapely.Polygon(), *parts[shapely.area(parts) > 0]])

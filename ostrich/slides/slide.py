@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from ostrich.errors import SlideError, UnreadableError
+from ostrich.slides.resampling import reduced, resampled
 from ostrich.slides.source import Box, Source
 
 PLAUSIBLE_MPP = 0.02, 10.0
@@ -74,6 +74,12 @@ class Frame:
         width = min(box.columns * self.scale_x, self.width_px - x)
         return [x, y, width, min(box.rows * self.scale_y, self.height_px - y)]
 
+    def pixels_at(self, xy_px: NDArray) -> tuple[NDArray, NDArray]:
+        """The rows and columns of the grid that are nearest to points of level 0."""
+        last = self.box.columns - 1, self.box.rows - 1
+        columns, rows = np.clip(xy_px / (self.scale_x, self.scale_y), 0, last).astype(int).T
+        return rows, columns
+
     def at_mpp(self, mpp: float) -> "Frame":
         wanted = mpp / self.mpp_x, mpp / self.mpp_y
         x, y = (round(one) if 1 / _NEAR < round(one) / one < _NEAR else one for one in wanted)
@@ -92,20 +98,24 @@ class View:
     frame: Frame
     channels: Sequence[int]
     blank: Sequence[float]
+    levels: Sequence[int] = ()  # those that may be read, if not all
+
+    @property
+    def level(self) -> int:
+        """The coarsest that is fine enough."""
+        usable, levels = min(self.frame.scale_x, self.frame.scale_y) * _NEAR, self.source.levels
+        return max(
+            self.levels or range(len(levels)),
+            key=lambda n: levels[n].downsample * (levels[n].downsample <= usable),
+        )
 
     def read(self, box: Box, salvage_px: int = 16) -> tuple[NDArray, list[Box]]:
         """The pixels, and the parts of the box that could not be decoded and were left blank."""
         inside, lost = box & self.frame.box, []
-        usable = min(self.frame.scale_x, self.frame.scale_y) * _NEAR
-        levels = self.source.levels
-        best = max(
-            range(len(levels)),
-            key=lambda n: levels[n].downsample * (levels[n].downsample <= usable),
-        )
         pixels = np.empty((box.rows, box.columns, len(self.channels)), self.source.dtype)
         if inside != box:
             pixels[...] = self.blank
-        pending = [] if inside.empty else [(best, inside)]
+        pending = [] if inside.empty else [(self.level, inside)]
         for level, piece in pending:
             try:
                 pixels[piece.within(box).slices] = self._resampled(level, piece)
@@ -136,27 +146,11 @@ class View:
         if not whole:
             window = window.grown(math.ceil(2 * max(step_x, step_y, 1)) + 1)  # the filter's reach
         pixels = self._padded(level, window)
-        if whole and step_x == step_y == 1:
-            return pixels
+        if whole:
+            return pixels if step_x == step_y == 1 else reduced(pixels, (int(step_x), int(step_y)))
         left, top = left - window.column, top - window.row
-
-        def shrunk(plane: NDArray) -> NDArray:
-            picture = Image.fromarray(plane)
-            if whole:
-                return np.asarray(picture.reduce((int(step_x), int(step_y))))
-            area = left, top, left + box.columns * step_x, top + box.rows * step_y
-            return np.asarray(
-                picture.resize((box.columns, box.rows), Image.Resampling.BICUBIC, area)
-            )
-
-        if pixels.dtype == np.uint8 and pixels.shape[2] == 3:
-            return shrunk(pixels)
-        planes = np.dstack(
-            [shrunk(plane.astype(np.float32)) for plane in np.moveaxis(pixels, 2, 0)]
-        )
-        if pixels.dtype.kind == "f":
-            return planes
-        return np.clip(planes.round(), np.iinfo(pixels.dtype).min, np.iinfo(pixels.dtype).max)
+        area = left, top, left + box.columns * step_x, top + box.rows * step_y
+        return resampled(pixels, (box.rows, box.columns), area)
 
     def _padded(self, level: int, window: Box) -> NDArray:
         """Read a window that may jut out of its level, repeating the level's edge."""
@@ -165,8 +159,8 @@ class View:
         moved = Box(top, left, window.rows, window.columns)
         inside = moved & Box(0, 0, stored.rows, stored.columns)
         pixels = self.source.read(level, inside, self.channels)
-        if pixels.dtype.kind == "f":
-            pixels = np.nan_to_num(pixels, posinf=0, neginf=0)
+        if pixels.dtype.kind == "f" and np.isinf(pixels).any():
+            pixels = np.where(np.isinf(pixels), np.nan, pixels)
         if inside == moved:
             return pixels
         above, before = inside.row - top, inside.column - left

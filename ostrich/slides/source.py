@@ -7,6 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ostrich.errors import SlideError
+
+MAX_WHOLE_PX = 250_000_000  # of what is decoded in one piece, in every worker
+
 
 @dataclass(frozen=True)
 class Box:
@@ -35,8 +39,9 @@ class Box:
         """The same rectangle, measured from the corner of `outer`."""
         return Box(self.row - outer.row, self.column - outer.column, self.rows, self.columns)
 
-    def scaled(self, factor: int) -> "Box":
-        return Box(*(factor * side for side in (self.row, self.column, self.rows, self.columns)))
+    def scaled(self, factor: float) -> "Box":
+        sides = self.row, self.column, self.rows, self.columns
+        return Box(*(round(factor * side) for side in sides))
 
     def grown(self, margin: int) -> "Box":
         return Box(
@@ -105,17 +110,25 @@ def select(pixels: NDArray, channels: Sequence[int]) -> NDArray:
 
 _UM_PER_UNIT = {"nm": 1e-3, "nanometer": 1e-3, "mm": 1e3, "millimeter": 1e3, "cm": 1e4} | {
     "centimeter": 1e4,
-    "inch": 25400.0,
+    **dict.fromkeys(("inch", "in"), 25400.0),
+    **dict.fromkeys(("å", "angstrom"), 1e-4),
     "m": 1e6,
     "meter": 1e6,
     **dict.fromkeys(("µm", "μm", "um", "\\u00b5m", "micron", "microns", "micrometer"), 1.0),
 }
 
 
-def in_microns(x: float, y: float, unit: str) -> tuple[float, float] | None:
+def in_microns(x: float, y: float, unit: str, y_unit: str = "") -> tuple[float, float] | None:
     """A pixel size in µm, or None if its unit is no length."""
-    factor = _UM_PER_UNIT.get(unit.lower())
-    return None if factor is None else (x * factor, y * factor)
+    across, down = (_UM_PER_UNIT.get(one.lower()) for one in (unit, y_unit or unit))
+    return (x * across, y * down) if across and down else None
+
+
+def refuse_untiled(pixels: int) -> None:
+    if pixels > MAX_WHOLE_PX:
+        raise SlideError(
+            f"it has over {MAX_WHOLE_PX:,} pixels in one piece. Convert it to a tiled OME-TIFF."
+        )
 
 
 def unique_names(stated: Sequence[str | None]) -> tuple[str, ...]:

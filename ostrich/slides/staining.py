@@ -4,39 +4,69 @@ import re
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from ostrich import stains
 from ostrich.errors import SlideError
+from ostrich.slides.intensity import full_scale
 from ostrich.slides.source import RGB, Source, sample
 
 _NUCLEAR = re.compile(r"dapi|hoechst|h3334\d", re.IGNORECASE)
 _EOSIN_SHARE, _NOISE_OD = 0.025, 0.005
+_BLOB_PX, _BRIGHT_SHARE = 3, 0.605  # labelled fluorescence has 0.62 or more; grey H&E seldom 0.6
+GREY = (
+    "it looks like brightfield in grey, which has no stains to measure. "
+    "Export it in colour; or, if it is fluorescence, set `channel`."
+)
+
+
+def names_nuclei(channels: tuple[str, ...]) -> bool:
+    return any(map(_NUCLEAR.search, channels))
 
 
 def may_be_brightfield(source: Source) -> bool:
     """Whether a slide's channels could be grey, or red, green and blue."""
-    return len(source.channels) in (1, 3) and not any(map(_NUCLEAR.search, source.channels))
+    fits = len(source.channels) in (1, 3) or source.channels[:3] == RGB
+    return fits and not names_nuclei(source.channels)
 
 
 def is_grey(overview: NDArray) -> bool:
-    pixels = sample(overview)
+    pixels = np.nan_to_num(sample(overview))
     return bool((pixels == pixels[..., :1]).all())
 
 
 def is_dark_field(overview: NDArray) -> bool:
     """Whether light comes from the specimen, rather than through it."""
-    pixels = sample(overview)
-    white = np.float32(255 if pixels.dtype == np.uint8 else max(pixels.max(), 1e-6))
-    darkest, brightest = pixels.min(2) / white, pixels.max(2) / white
-    if pixels.shape[2] == 1 or is_grey(pixels):  # nuclei are the few pixels that stand out
-        low, middle, high = np.percentile(brightest, [0.5, 50, 99.5])
-        few_are_dark = middle > 0.25 and middle - low > 1.2 * (high - middle) + 0.02
-        return not (few_are_dark or (pixels.dtype == np.uint8 and middle > 0.6))
+    pixels = np.nan_to_num(sample(overview))
+    darkest, brightest = (
+        one / np.float32(full_scale(pixels)) for one in (pixels.min(2), pixels.max(2))
+    )
+    if is_grey(pixels):  # nuclei are the few pixels that stand out
+        scanned = brightest[brightest > 0]
+        low, middle, high = np.percentile(scanned if len(scanned) else 0, [0.2, 50, 99.8])
+        is_lit = np.mean(brightest == 0) < 0.5 or low > 0.05
+        few_are_dark = middle > 0.25 and middle - low > 2 * (high - middle) + 0.04
+        return not (is_lit and (few_are_dark or (pixels.dtype == np.uint8 and middle > 0.6)))
     if (scanned := darkest < 1).mean() > 0.02:  # pure white may stand for tiles that are not there
         darkest, brightest = darkest[scanned], brightest[scanned]
-    lit_through = (darkest > 0.4).sum() > 0.25 * (brightest > 0.14).sum()
+    lit_through = (darkest > 0.25).sum() > 0.3 * (brightest > 0.14).sum()
     has_dark = np.percentile(brightest, 10) < 0.14 or np.percentile(darkest, 99) < 0.1
     return bool(has_dark and not lit_through)
+
+
+def has_bright_blobs(planes: list[NDArray]) -> bool:
+    """Whether what is round and of a nucleus's size is brighter than its surroundings.
+
+    `planes` are at 0.5 µm. In crowds, whichever way they are shown, the land between is thin.
+    """
+    bright = total = 0.0
+    for plane in planes:
+        smooth = ndimage.gaussian_filter(plane, _BLOB_PX)
+        down, across = np.diff(smooth, 2, 0)[:, 1:-1], np.diff(smooth, 2, 1)[1:-1]
+        twist = (smooth[2:, 2:] + smooth[:-2, :-2] - smooth[2:, :-2] - smooth[:-2, 2:]) / 4
+        roundness = np.maximum(down.astype(float) * across - twist.astype(float) ** 2, 0)
+        bright, total = bright + roundness[down + across < 0].sum(), total + roundness.sum()
+    return bright >= _BRIGHT_SHARE * total
 
 
 def detect_stains(
@@ -62,7 +92,7 @@ def nuclear_channel(names: tuple[str, ...], wanted: str | None, overview: NDArra
         if not matches and wanted.isdecimal() and int(wanted) < len(names):
             matches = [int(wanted)]
     elif names == RGB and overview is not None:
-        peaks = np.percentile(sample(overview), 99.9, axis=(0, 1))
+        peaks = np.nanpercentile(sample(overview), 99.9, axis=(0, 1))
         matches = [0] if is_grey(overview) else list(np.flatnonzero(peaks >= 0.2 * peaks.max()))
     else:
         matches = [n for n, name in enumerate(names) if _NUCLEAR.search(name) or len(names) == 1]

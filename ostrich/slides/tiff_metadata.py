@@ -25,15 +25,16 @@ def _ome_pixels(tiff: TiffFile, series: TiffPageSeries) -> Element | None:
 def stated_mpp(tiff: TiffFile, series: TiffPageSeries) -> tuple[float, float] | None:
     pixels = _ome_pixels(tiff, series)
     if pixels is not None and "PhysicalSizeX" in pixels.attrib:
-        x = pixels.attrib["PhysicalSizeX"]
-        y = pixels.get("PhysicalSizeY", x)
-        return in_microns(float(x), float(y), pixels.get("PhysicalSizeXUnit", "µm"))
+        x, unit = pixels.attrib["PhysicalSizeX"], pixels.get("PhysicalSizeXUnit", "µm")
+        y_unit = pixels.get("PhysicalSizeYUnit", "µm") if "PhysicalSizeY" in pixels.attrib else unit
+        return in_microns(float(x), float(pixels.get("PhysicalSizeY", x)), unit, y_unit)
     page = series.keyframe
-    unit = (tiff.imagej_metadata or {}).get("unit") or _TAG_UNITS.get(page.resolutionunit, "")
+    imagej = tiff.imagej_metadata or {}
+    unit = imagej.get("unit") or _TAG_UNITS.get(page.resolutionunit, "")
     x_per_unit, y_per_unit = page.resolution
     if "XResolution" not in page.tags or not x_per_unit or not y_per_unit:
         return None
-    return in_microns(1 / x_per_unit, 1 / y_per_unit, unit)
+    return in_microns(1 / x_per_unit, 1 / y_per_unit, unit, imagej.get("yunit", ""))
 
 
 def channel_names(tiff: TiffFile, series: TiffPageSeries, count: int) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from typing import Any
 from ostrich.errors import SettingsError
 from ostrich.results.files import COHORT_FILES
 from ostrich.slides.finding import find_slides
+from ostrich.slides.scenes import file_and_scene
 from ostrich.study import sheet
 from ostrich.study.paths import absolute, located
 from ostrich.study.regions import assign_regions
@@ -24,7 +25,7 @@ def list_tasks(settings: dict[str, Any]) -> tuple[list[Task], list[str]]:
         if not settings.get(key):
             raise SettingsError(f"`{key}` is not set. Add --config slides=DIR results=DIR.")
     slides, results = absolute(settings["slides"]), absolute(settings["results"])
-    if not slides.exists():
+    if not file_and_scene(slides)[0].exists():
         raise SettingsError(
             f"{slides}: this does not exist. Set `slides` to a folder, a slide or a CSV sheet."
         )

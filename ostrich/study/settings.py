@@ -16,7 +16,7 @@ from ostrich.errors import SettingsError
 from ostrich.locations import WORKFLOW
 from ostrich.yaml_files import read_yaml
 
-PER_SLIDE = ("model", "mpp", "regions", "stain", "positive", "channel")
+PER_SLIDE = ("model", "mpp", "regions", "stain", "positive", "channel", "artefacts")
 
 
 @cache
@@ -120,6 +120,7 @@ def _positive(value: Any) -> dict[str, Any]:
 
 
 _COERCIONS = {"mpp": _number, "outputs": _outputs, "stain": _stain, "positive": _positive} | {
+    "artefacts": _word,
     "device": _word,
     "upgrade": _word,
 }

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ostrich.errors import SettingsError
 from ostrich.slides.finding import find_slides
+from ostrich.slides.scenes import slides_in
 from ostrich.study.paths import absolute, located
 from ostrich.study.settings import PER_SLIDE, checked
 from ostrich.study.task import Task
@@ -25,11 +26,20 @@ def sheet_tasks(sheet: Path, template: Task) -> list[Task]:
         path = absolute(written, sheet.parent)
         inside = path.is_relative_to(sheet.parent) and ".." not in Path(written).parts
         name = row.get("id") or (path.relative_to(sheet.parent).as_posix() if inside else path.name)
-        if os.path.isdir(path) and len(found := find_slides(path)) == 1:
-            [path] = found.values()  # a folder of DICOM files
+        scenes = slides_in(path)
+        if len(scenes) == 1 and os.path.isdir(path) and len(found := find_slides(path)) == 1:
+            scenes = {"": found.popitem()[1]}  # a folder of DICOM files
         own = checked({key: row[key] for key in PER_SLIDE if row.get(key)}, origin)
         own |= located(own, sheet.parent)
         own["own_mpp"] = own.pop("mpp", None)
         columns = {key: cell for key, cell in row.items() if key not in ("path", "id", *PER_SLIDE)}
-        tasks.append(replace(template, name=name, slide=str(path), columns=columns, **own))
+        if len(scenes) > 1 and os.path.isfile(own.get("regions", "")):
+            raise SettingsError(
+                f"{origin}: {path.name} has {len(scenes)} scenes, but one file of regions. "
+                f"Give each scene a row, with a path such as {path.name}{min(scenes)}."
+            )
+        tasks += [
+            replace(template, name=name + ending, slide=str(scene), columns=columns, **own)
+            for ending, scene in scenes.items()
+        ]
     return tasks

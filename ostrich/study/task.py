@@ -17,6 +17,7 @@ class Task:
     stain: str | dict[str, Any] | None = None
     positive: dict[str, Any] | None = None
     channel: str | None = None
+    artefacts: str | None = None
     columns: dict[str, str] = field(default_factory=dict)  # the user's own, from the sheet
     problem: str | None = None  # why it cannot even start
     run: str = ""

@@ -12,7 +12,7 @@ from ostrich.training.patches import blurred, redrawn
 from ostrich.training.randomness import chance, field, for_some, log_uniform, uniform
 from ostrich.training.recipe import Augmentation
 from ostrich.training.staining import recolour, restain
-from ostrich.training.targets import FOREGROUND, KNOWN, LOT, TARGETS
+from ostrich.training.targets import KNOWN, LOT, TARGETS
 
 _YCC = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]])
 
@@ -51,16 +51,16 @@ def _regained(image: Tensor, mpp: float) -> Tensor:
     return image * log_uniform(image, 0.55, 1.8) * (0.25 * field(image, 25 / mpp)).exp()
 
 
-def _uneven(image: Tensor, inside: Tensor, lot: Tensor) -> Tensor:
+def _uneven(image: Tensor, lot: Tensor) -> Tensor:
     """Dim nuclei beside bright ones."""
-    change = (uniform(lot, 0.2, 0.9) * (redrawn(lot) - 0.6)) * inside * (lot > 0)
-    return image * blurred(change, 3).exp()
+    change = uniform(lot, 0.3, 2.2) * (0.2 - redrawn(lot)) * (lot > 0)
+    return image * blurred(change, 5).exp()
 
 
 def _glowing(image: Tensor, mpp: float) -> Tensor:
     """Autofluorescence comes in dim patches of a nucleus's size, which are no nuclei."""
     shape = field(image, 7 / mpp) + 0.5 * field(image, 3 / mpp) - 0.4
-    glow = uniform(image, 0, 0.11) * (uniform(image, 1, 6) * shape).sigmoid()
+    glow = uniform(image, 0, 0.08) * (uniform(image, 1, 6) * shape).sigmoid()
     return image + glow + uniform(image, 0, 0.08) * field(image, 25 / mpp).abs()
 
 
@@ -73,9 +73,7 @@ def _speckled(image: Tensor, mpp: float) -> Tensor:
 def relight(image: Tensor, targets: Tensor, settings: Augmentation, mpp: float) -> Tensor:
     """Vary a fluorescence channel's gain, curve and saturation, and add the glow of tissue."""
     image = for_some(settings.stain, partial(_regained, mpp=mpp), image)
-    image = for_some(
-        settings.stain / 4, _uneven, image, targets[:, FOREGROUND, None], targets[:, LOT, None]
-    )
+    image = for_some(settings.stain / 3, _uneven, image, targets[:, LOT, None])
     image = for_some(0.5, partial(_glowing, mpp=mpp), image)
     image = image * torch.where(chance(image, settings.fade) > 0, uniform(image, 0.25, 1), 1)
     image = for_some(settings.litter, partial(_speckled, mpp=mpp), image)

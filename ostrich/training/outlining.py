@@ -41,7 +41,10 @@ def with_outlines(split: Split, file: ModelFile) -> Split:
     model = CpuGenerator(file)
     model.thresholds = replace(model.thresholds, min_score=0.5)  # a point vouches for the nucleus
     pairs = [
-        ([outlined(one, found_in(one, model)) if len(one.bare_points) else one for one in own], share)
+        (
+            [outlined(one, found_in(one, model)) if len(one.bare_points) else one for one in own],
+            share,
+        )
         for own, share in split.training["pairs"]
     ]
     return replace(split, training=split.training | {"pairs": pairs})

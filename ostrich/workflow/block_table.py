@@ -36,10 +36,13 @@ def block_table(
         kept &= shapely.intersects_xy(
             shapely.from_wkb(tiling.domain.wkb), shapes["x_px"], shapes["y_px"]
         )
-    runs = found.runs.take(np.flatnonzero(kept))
-    lost = list(found.lost)
-    measured = {name: values[kept] for name, values in shapes.items()}
-    measured |= _intensities(found.pixels, runs, block, view, tiling, lost)
+    runs, lost = found.runs.take(np.flatnonzero(kept)), list(found.lost)
+    intensities = _intensities(found.pixels, runs, block, view, tiling, lost)
+    if lost:  # what could not be decoded, in any channel, leaves the nuclei as it does the tissue
+        read = ~_marked(lost, window)[tuple((found.anchors[kept] - (window.row, window.column)).T)]
+        kept[kept], runs = read, runs.take(np.flatnonzero(read))
+        intensities = {name: values[read] for name, values in intensities.items()}
+    measured = {name: values[kept] for name, values in shapes.items()} | intensities
     measured[score_name] = found.scores[kept]
 
     at_slide_edge = _touches_edge(runs, frame.box.within(window))
@@ -82,13 +85,17 @@ def _touches_edge(runs: Runs, box: Box) -> NDArray[np.bool_]:
     return runs.any(across | (row <= box.row) | (row >= box.row + box.rows - 1))
 
 
+def _marked(boxes: list[Box], window: Box) -> NDArray[np.bool_]:
+    marked = np.zeros((window.rows, window.columns), bool)
+    for box in boxes:
+        marked[(box & window).within(window).slices] = True
+    return marked
+
+
 def _touches_any(runs: Runs, boxes: list[Box], window: Box) -> NDArray[np.bool_]:
     if not boxes:
         return np.zeros(len(runs), bool)
-    near = np.zeros((window.rows, window.columns, 1), np.uint8)
-    for box in boxes:
-        near[(box.grown(2) & window).within(window).slices] = 1
-    values, starts = gather(near, runs)
+    values, starts = gather(_marked([box.grown(2) for box in boxes], window)[..., None], runs)
     return np.diff(np.append(0, values.cumsum())[starts]) > 0
 
 
@@ -97,9 +104,9 @@ def _intensities(
 ) -> dict[str, NDArray]:
     reading = tiling.reading
     raw, starts = gather(pixels, runs)
-    if reading.stains:
-        amounts = stain_amounts(reading.as_bytes(raw), reading.stains)
-        stained = zip(reading.stains.names, amounts, strict=True)
+    if stains := reading.measuring_stains():
+        amounts = stain_amounts(raw, stains)
+        stained = zip(stains.names, amounts, strict=True)
         by_name = {name: statistics(values, starts) for name, values in stained}
         chromatin = texture(amounts[0], runs, _CHROMATIN_OD)
     else:
@@ -108,7 +115,9 @@ def _intensities(
             runs, block, view, lost
         )
         by_name = {name: by_index[n] for n, name in enumerate(tiling.decisions.channel_names)}
-        chromatin = texture(nuclear, runs, reading.window or (0, 255))
+        chromatin = texture(
+            np.nan_to_num(nuclear, nan=reading.blank[0]), runs, reading.window or (0, 255)
+        )
     return {
         intensity_column(name, statistic, is_stain=bool(reading.stains)): values
         for name, figures in by_name.items()
@@ -126,12 +135,16 @@ def _other_channels(
     for at in range(0, len(others), _CHANNELS_AT_ONCE):
         some = replace(view, channels=others[at : at + _CHANNELS_AT_ONCE], blank=[0])
         pixels = np.zeros((window.rows, window.columns, len(some.channels)), view.source.dtype)
+        unread = []
         for core in block.cores:
             pixels[core.within(window).slices], unreadable = some.read(core)
-            lost += unreadable
+            unread += unreadable
         raw, starts = gather(pixels, runs)
+        values = raw.T.astype(np.float32, order="C")
+        if unread:
+            values[:, gather(_marked(unread, window)[..., None], runs)[0][:, 0]] = np.nan
         measured |= {
-            n: statistics(one.astype(np.float32), starts)
-            for n, one in zip(some.channels, raw.T, strict=True)
+            n: statistics(one, starts) for n, one in zip(some.channels, values, strict=True)
         }
+        lost += unread
     return measured

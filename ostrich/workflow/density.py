@@ -5,7 +5,7 @@ import shapely
 
 from ostrich.results.density import TILE_UM, Tiles
 from ostrich.results.parquet import Table
-from ostrich.slides.regions import covered_mm2, whole_slide
+from ostrich.slides.coverage import covered_by_tile_mm2
 from ostrich.workflow.tiling import Tiling
 
 
@@ -15,13 +15,14 @@ def density_tiles(table: Table, tiling: Tiling) -> Tiles:
     across, down = np.ceil((frame.width_px, frame.height_px) / side_px).astype(int).tolist()
     corners = np.indices((down, across)).reshape(2, -1).T[:, ::-1] * side_px
     ends = np.minimum(corners + side_px, (frame.width_px, frame.height_px))
-    counted = squares = shapely.box(*corners.round(2).T, *ends.round(2).T)
-    if not (domain := tiling.domain - tiling.unreadable).equals(whole_slide(frame)):
-        shapely.prepare(domain)
-        counted = np.where(shapely.intersects(domain, squares), squares, shapely.Polygon())
-        cut = ~shapely.is_empty(counted) & ~shapely.contains(domain, squares)
-        counted[cut] = shapely.intersection(squares[cut], domain)
+    squares = shapely.box(*corners.round(2).T, *ends.round(2).T)
     cells = (table.centroids() // side_px).astype(int)
     of_nucleus = np.ravel_multi_index((cells[:, 1], cells[:, 0]), (down, across), "clip")
-    tissue_mm2 = covered_mm2(tiling.tissue, tiling.decisions.overview, counted)
+    tissue_mm2 = covered_by_tile_mm2(
+        tiling.counted,
+        tiling.decisions.overview,
+        tiling.readable(tiling.domain),
+        side_px,
+        (down, across),
+    )
     return Tiles((down, across), squares, tissue_mm2, of_nucleus)

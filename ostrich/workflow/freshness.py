@@ -54,7 +54,7 @@ def dependencies(task: Task, modality: str, *, states_mpp: bool) -> dict[str, An
         "regions": task.regions and hashlib.sha256(Path(task.regions).read_bytes()).hexdigest(),
         "stain": task.stain if modality == "brightfield" else None,
         "channel": task.channel if modality == "fluorescence" else None,
-    }
+    } | ({"artefacts": "keep"} if task.artefacts == "keep" else {})
 
 
 class Freshness:
@@ -137,7 +137,7 @@ class Freshness:
 
     def _exports(self) -> list[str]:
         names = [name for output, name in files.EXPORTS.items() if output in self.task.outputs]
-        return [*names, files.DENSITY]
+        return [*names, files.DENSITY, files.TISSUE]
 
     def due_exports(self) -> list[str]:
         return [

@@ -25,7 +25,7 @@ class Ledger:
         state = self._entries.parent
         names: list[str] = []
         if (state / "current/plan.json").exists():
-            names += files.SLIDE_FILES
+            names += [name for name in files.SLIDE_FILES if name != files.TISSUE]
         if (state / "run.lock").exists() and (self.folder / files.SLIDES).exists():
             tables = (files.COHORT, files.REGIONS)
             names += [files.INDEX, files.SLIDES, *filter(self._starts_as_ours, tables)]

@@ -13,8 +13,10 @@ from ostrich.nuclei.summaries import axial_distribution, distribution, ratio
 from ostrich.results import files
 from ostrich.results.columns import SHAPES, measurement_names
 from ostrich.results.parquet import Table
-from ostrich.slides.regions import Region, covered_mm2
+from ostrich.slides.coverage import covered_mm2
+from ostrich.slides.regions import Region
 from ostrich.study.task import Task
+from ostrich.workflow.artefacts import artefacts_mm2
 from ostrich.workflow.tiling import Tiling
 
 
@@ -24,6 +26,7 @@ def region_members(regions: list[Region], xy_px: NDArray) -> list[NDArray[np.int
     x, y = xy_px[by_x].T.copy()
     members = []
     for region in regions:
+        shapely.prepare(region.geometry)
         left, top, right, bottom = region.geometry.bounds
         near = np.arange(x.searchsorted(left), x.searchsorted(right, "right"))
         near = near[(y[near] >= top) & (y[near] <= bottom)]
@@ -41,10 +44,9 @@ def _figures(table: Table, tiling: Tiling, threads: int) -> list[dict[str, Any]]
         slice(None),
         *(region_members(tiling.regions, xy_px) if tiling.regions else []),
     ]
-    domains = shapely.difference(
-        [tiling.domain, *(one.geometry for one in tiling.regions)], tiling.unreadable
-    )
-    areas_mm2 = covered_mm2(tiling.tissue, tiling.decisions.overview, domains).tolist()
+    domains = tiling.readable(np.array([tiling.domain, *(one.geometry for one in tiling.regions)]))
+    areas_mm2 = covered_mm2(tiling.counted, tiling.decisions.overview, domains).tolist()
+    left_out = artefacts_mm2(tiling, domains)
     whole = ~table.column("on_edge")
     positive = table.column("positive") if "positive" in table.names else None
 
@@ -67,6 +69,10 @@ def _figures(table: Table, tiling: Tiling, threads: int) -> list[dict[str, Any]]
         one: dict[str, Any] = {
             "nuclei": count,
             "tissue_mm2": area_mm2,
+            "artefact_mm2": float(sum(areas[n] for areas in left_out.values())),
+            "artefacts_mm2": {
+                reason: float(areas[n]) for reason, areas in left_out.items() if areas[n] > 0
+            },
             "density_per_mm2": ratio(count, area_mm2),
             # Tissue that is too small or too scattered to fill the circle has no hot spot.
             "hot_spot_per_mm2": hot_spot if count and hot_spot * area_mm2 >= count else None,
@@ -74,8 +80,11 @@ def _figures(table: Table, tiling: Tiling, threads: int) -> list[dict[str, Any]]
             "nuclei_on_edge": count - int(whole[members].sum()),
         }
         if positive is not None:
-            positives = int(positive[members].sum())
-            one |= {"positive_nuclei": positives, "positive_fraction": ratio(positives, count)}
+            positives, classed = (
+                int((positive[members] == 1).sum()),
+                int((positive[members] >= 0).sum()),
+            )
+            one |= {"positive_nuclei": positives, "positive_fraction": ratio(positives, classed)}
         figures.append(one | {"measurements": {name: by_name[name][n] for name in names}})
     return figures
 
@@ -105,6 +114,7 @@ def summarise(table: Table, tiling: Tiling, task: Task, threads: int) -> dict[st
         "nuclei_oversized": outcome["oversized"],
         "mpp_x": frame.mpp_x,
         "mpp_y": frame.mpp_y,
+        "mpp_source": "sheet" if task.own_mpp else "file" if decided.states_mpp else "setting",
         "width_px": frame.width_px,
         "height_px": frame.height_px,
         "bounds_px": decided.bounds,
@@ -135,6 +145,8 @@ def summarise(table: Table, tiling: Tiling, task: Task, threads: int) -> dict[st
             "segmented_at_mpp": frame.grid_mpp,
             "stains": stains and asdict(stains),
             "intensity_window": tiling.reading.window,
+            "glass": tiling.reading.glass and tiling.reading.glass[0],
+            "light_corrected": tiling.reading.light is not None,
             "settings": decided.dependencies | {"regions": task.regions, "positive": task.positive},
         },
     }

@@ -1,8 +1,9 @@
 """What `tile` decides about a slide, for every later stage."""
 
 import json
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,13 @@ from PIL import Image
 
 from ostrich.atomic import write_json, writing
 from ostrich.segmentation.grid import Block, Grid
+from ostrich.slides.artefacts import REASONS
+from ostrich.slides.masks import Mask, grown
 from ostrich.slides.reading import Reading
 from ostrich.slides.regions import Region, whole_slide
 from ostrich.slides.slide import Frame
+
+_SURVEYED, _ARTEFACTS = "tissue.npz", "artefacts.npz"
 
 
 @dataclass(frozen=True)
@@ -41,18 +46,30 @@ class Decisions:
     grid: Grid
 
 
+def _write_arrays(path: Path, masks: dict[str, Mask], **others: Any) -> None:
+    with writing(path) as unfinished, unfinished.open("wb") as file:
+        np.savez_compressed(
+            file, **{name: np.packbits(one, 1) for name, one in masks.items()}, **others
+        )
+
+
 def write_tiling(
-    folder: Path, decisions: Decisions, tissue: NDArray, patches: NDArray, thumbnail: Image.Image
+    folder: Path,
+    decisions: Decisions,
+    masks: dict[str, Mask],
+    patches: NDArray,
+    thumbnail: Image.Image,
 ) -> None:
+    """`masks` has `tissue` and `ink`, and any of `REASONS`."""
+    reading = decisions.reading
     with writing(folder) as unfinished:
         (unfinished / "parts").mkdir(parents=True)
-        np.savez_compressed(
-            unfinished / "tissue.npz", tissue=np.packbits(tissue, 1), patches=patches
-        )
+        light = {"light": reading.light.cells} if reading.light else {}
+        _write_arrays(unfinished / _SURVEYED, masks, patches=patches, **light)
         thumbnail.save(unfinished / "thumbnail.jpg", quality=85)
-        fields = asdict(decisions)
+        fields = asdict(replace(decisions, reading=replace(reading, light=None)))
         fields["fingerprint"] = fields.pop("slide_hash")  # as results of format 1 name it
-        write_json(unfinished / "plan.json", fields)
+        write_json(unfinished / "plan.json", fields | {"reading": reading.fields()})
 
 
 class Tiling:
@@ -61,22 +78,51 @@ class Tiling:
         fields = {"slide": "", "grid": {}} | json.loads((folder / "plan.json").read_bytes())
         fields["slide_hash"] = fields.pop("fingerprint")
         parts = {name: Frame(**fields[name]) for name in ("frame", "overview")}
-        reading, grid = Reading.parse(fields["reading"]), Grid(**fields["grid"])
+        cells = self._array("light") if fields["reading"].get("light") else None
+        reading, grid = Reading.parse(fields["reading"], cells), Grid(**fields["grid"])
         self.decisions = Decisions(**fields | parts | {"reading": reading, "grid": grid})
         self.frame, self.reading = self.decisions.frame, self.decisions.reading
+        self.keeps_artefacts = self.decisions.dependencies.get("artefacts") == "keep"
+
+    def _array(self, name: str) -> NDArray:
+        with np.load(self.folder / _SURVEYED) as arrays:
+            return arrays[name]
+
+    def masks(self, names: Iterable[str], file: str = _SURVEYED) -> dict[str, Mask]:
+        """Those that there are, on the overview's grid."""
+        if not (self.folder / file).exists():
+            return {}
+        columns = self.decisions.overview.box.columns
+        with np.load(self.folder / file) as arrays:
+            return {
+                n: np.unpackbits(arrays[n], 1, columns).view(bool) for n in names if n in arrays
+            }
 
     @cached_property
-    def tissue(self) -> NDArray[np.bool_]:
-        """On the overview's grid."""
-        with np.load(self.folder / "tissue.npz") as arrays:
-            return np.unpackbits(arrays["tissue"], 1, self.decisions.overview.box.columns).view(
-                bool
-            )
+    def tissue(self) -> Mask:
+        """With its artefacts."""
+        return self.masks(["tissue"])["tissue"]
+
+    @cached_property
+    def artefacts(self) -> dict[str, Mask]:
+        """What is left out, by its reason, once `segment` is done. No two overlap."""
+        return self.masks(REASONS, _ARTEFACTS)
+
+    def write_artefacts(self, found: dict[str, Mask]) -> None:
+        taken, masks = np.zeros_like(self.tissue), {}
+        for reason in (one for one in REASONS if one in found):
+            if (own := found[reason] & ~taken & grown(self.tissue, 2)).any():
+                masks[reason], taken = own, taken | own
+        _write_arrays(self.folder / _ARTEFACTS, masks)
+
+    @cached_property
+    def counted(self) -> Mask:
+        """The tissue without its artefacts."""
+        return reduce(lambda tissue, mask: tissue & ~mask, self.artefacts.values(), self.tissue)
 
     @cached_property
     def blocks(self) -> list[Block]:
-        with np.load(self.folder / "tissue.npz") as arrays:
-            return self.decisions.grid.blocks(self.frame.box, arrays["patches"])
+        return self.decisions.grid.blocks(self.frame.box, self._array("patches"))
 
     @cached_property
     def regions(self) -> list[Region]:
@@ -88,7 +134,15 @@ class Tiling:
     def domain(self) -> shapely.Geometry:
         """Where nuclei count."""
         geometries = [region.geometry for region in self.regions] or [whole_slide(self.frame)]
-        return shapely.union_all(geometries)
+        return geometries[0] if len(geometries) == 1 else shapely.union_all(geometries)
+
+    def readable(self, geometries: Any) -> Any:
+        """Those parts of them that could be decoded."""
+        return (
+            geometries
+            if self.unreadable.is_empty
+            else shapely.difference(geometries, self.unreadable)
+        )
 
     @cached_property
     def outcome(self) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from ostrich.models.loading import load_model
 from ostrich.segmentation.block import find_nuclei
 from ostrich.slides.opening import open_source
 from ostrich.slides.slide import View
+from ostrich.workflow.artefacts import block_tallies
 from ostrich.workflow.block_table import block_table
 from ostrich.workflow.parts import write_part
 from ostrich.workflow.tiling import Tiling
@@ -37,7 +38,9 @@ def segment_block(slide: str, folder: str, run: str, index: int, kind: str, seat
         tiling, view = _opened(slide, folder, run)
         device = choose_device(kind, seat)
     model, block = load_model(tiling.decisions.model, device), tiling.blocks[index]
-    found = find_nuclei(block, view, model, tiling.reading.as_bytes)
+    found = find_nuclei(block, view, model, tiling.reading)
     table, notes = block_table(found, block, view, tiling, model.score_name)
     notes |= {"device": model.device, "precision": model.precision}
+    if not tiling.keeps_artefacts:
+        notes["tallies"] = block_tallies(found.seen, block, tiling)
     write_part(tiling.part(block, kind), table, notes)

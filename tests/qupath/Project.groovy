@@ -2,7 +2,7 @@
  * Runs the import script against stand-ins for the few QuPath classes that it calls. Like QuPath,
  * they build every polygon with JTS at a precision of 0.01 px, and refuse an invalid one.
  *
- * Arguments: the script, the results, and a JSON list of images: {path, width, height}.
+ * Arguments: the script, the results, and a JSON list of images: {file, width, height, series}.
  */
 import groovy.json.JsonOutput
 import groovy.json.JsonSlurper
@@ -38,11 +38,13 @@ class PathIO {
 def (QP, PathIO) = ['qupath.lib.scripting.QP', 'qupath.lib.io.PathIO'].collect { loader.loadClass(it) }
 
 class Image {  // a project entry, its image data, its server and its hierarchy in one
-    String path
+    String file
     int width, height
+    Integer series
     List detectionObjects = [], selectedObjects = [], saved = []
-    def getURIs() { [new File(path).toURI()] }
-    def getImageName() { path }
+    def getURIs() { [new File(file).toURI()] }
+    def getPath() { "BioFormatsImageServer: file:${file}" + (series == null ? '' : "[--series, ${series}]") }
+    def getImageName() { file }
     def readImageData() { this }
     def getServer() { if (!width) throw new RuntimeException('the image is missing'); this }
     def getHierarchy() { this }

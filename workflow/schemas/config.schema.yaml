@@ -49,6 +49,9 @@ properties:
   channel:
     type: string
     description: the name of the nuclear channel, or its index from 0
+  artefacts:
+    enum: [exclude, keep]
+    description: exclude or keep
   device:
     enum: [auto, cpu, cuda]
     description: auto, cpu or cuda

@@ -2,10 +2,14 @@
 
 from pathlib import Path
 
+import shapely
+
 from ostrich.results import files
 from ostrich.results.density import write_density
 from ostrich.results.geojson import write_nuclei
 from ostrich.results.parquet import Table
+from ostrich.results.tissue import TISSUE, mask_outline, write_tissue
+from ostrich.slides.regions import polygonal
 from ostrich.study.task import Task
 from ostrich.workflow.density import density_tiles
 from ostrich.workflow.freshness import Freshness
@@ -21,7 +25,22 @@ def run(task: Task, threads: int) -> None:
         from ostrich.results.tiatoolbox_store import write_store
 
         write_store(missing[files.STORE], table)
+    tiling = Tiling(freshness.current)
     if files.DENSITY in missing:
-        write_density(
-            missing[files.DENSITY], table, density_tiles(table, Tiling(freshness.current))
+        write_density(missing[files.DENSITY], table, density_tiles(table, tiling))
+    if files.TISSUE in missing:
+        write_tissue(
+            missing[files.TISSUE], _areas(tiling), tiling.frame.mpp_x * tiling.frame.mpp_y / 1e6
         )
+
+
+def _areas(tiling: Tiling) -> dict[str, shapely.Geometry]:
+    """Inside the regions, as the figures are."""
+    coarse = tiling.decisions.overview
+    masks = {reason: mask & tiling.tissue for reason, mask in tiling.artefacts.items()}
+    masks = {TISSUE: tiling.counted} | masks | tiling.masks(["ink"])
+    domain = polygonal(tiling.readable(tiling.domain))
+    return {
+        kind: mask_outline(mask, (coarse.scale_x, coarse.scale_y)) & domain
+        for kind, mask in masks.items()
+    } | {"unreadable": tiling.unreadable & tiling.domain}

@@ -15,6 +15,7 @@ from ostrich.results import files
 from ostrich.results.columns import find_column, measurement_names
 from ostrich.results.parquet import Table, write_table
 from ostrich.study.task import Task
+from ostrich.workflow.artefacts import kept_rows
 from ostrich.workflow.freshness import Freshness
 from ostrich.workflow.parts import read_part
 from ostrich.workflow.summary import region_members, summarise
@@ -38,8 +39,9 @@ def run(task: Task, threads: int) -> None:
     def classed(piece: pa.Table) -> pa.Table:
         if not task.positive:
             return piece
-        above = piece[measurement].to_numpy().astype(np.float64) > task.positive["threshold"]
-        return piece.append_column("positive", pa.array(above))
+        values = piece[measurement].to_numpy().astype(np.float64)
+        above = pa.array(values > task.positive["threshold"], mask=np.isnan(values))
+        return piece.append_column("positive", above)
 
     for name in files.MEASURED_FILES:
         remove(result / name)
@@ -50,15 +52,21 @@ def run(task: Task, threads: int) -> None:
 
 
 def _from_parts(tiling: Tiling, threads: int) -> Iterator[pa.Table]:
-    parts = [tiling.part(block) for block in tiling.blocks]
-    centroids = pa.concat_tables(read_part(part, ["x_px", "y_px"]) for part in parts)
+    parts = {part: kept_rows(tiling, part) for part in map(tiling.part, tiling.blocks)}
+
+    def pieces(columns: list[str] | None = None) -> Iterator[pa.Table]:
+        for part, rows in parts.items():
+            piece = read_part(part, columns)
+            yield piece if rows is None else piece.take(rows)
+
+    centroids = pa.concat_tables(pieces(["x_px", "y_px"]))
     xy_px = np.column_stack([column.to_numpy() for column in centroids.columns])
     added: dict[str, NDArray | pa.Array] = {"label": np.arange(1, len(xy_px) + 1, dtype=np.uint32)}
     added |= measure_neighbours(xy_px * (tiling.frame.mpp_x, tiling.frame.mpp_y), threads)
     if tiling.regions:
         added["regions"] = _region_numbers(region_members(tiling.regions, xy_px), len(xy_px))
     done = 0
-    for piece in map(read_part, parts):
+    for piece in pieces():
         for name, values in added.items():
             at = 1 if name == "label" else piece.num_columns
             piece = piece.add_column(at, name, pa.array(values[done : done + len(piece)]))

@@ -9,8 +9,9 @@ from PIL import Image
 from ostrich.atomic import write_json, write_text
 from ostrich.results import files
 from ostrich.results.parquet import Table
-from ostrich.results.pictures import with_outline
+from ostrich.results.pictures import with_outlines
 from ostrich.results.report import Detail, report_html
+from ostrich.results.tissue import TISSUE
 from ostrich.slides.opening import open_source
 from ostrich.slides.slide import Frame
 from ostrich.slides.source import Box
@@ -26,7 +27,8 @@ def run(task: Task, threads: int) -> None:
     freshness = Freshness(task)
     tiling, table = Tiling(freshness.current), Table(freshness.result / files.TABLE)
     with Image.open(tiling.folder / "thumbnail.jpg") as thumbnail:
-        overview = with_outline(thumbnail, tiling.tissue)
+        left_out = {reason: mask & tiling.tissue for reason, mask in tiling.artefacts.items()}
+        overview = with_outlines(thumbnail, {TISSUE: tiling.tissue} | left_out)
     summary = read_json(freshness.result / files.SUMMARY)
     moved = summary["path"] != task.slide
     summary["path"], summary["slide"] = task.slide, task.name
@@ -70,13 +72,13 @@ def _details(slide: Path, table: Table, tiling: Tiling) -> list[Detail]:
             np.flatnonzero(across & (y > near.row) & (y < near.row + near.rows)),
             ["geometry", "positive"],
         )
-        pixels = tiling.reading.as_bytes(view.read(box)[0])
+        pixels = tiling.reading.seen(view, box)
         details.append(
             Detail(
                 Image.fromarray(pixels if pixels.shape[2] == 3 else pixels[..., 0]),
                 (box.column, box.row),
                 shapely.from_wkb(rows["geometry"].to_numpy()),
-                rows["positive"].to_numpy()
+                rows["positive"].fill_null(False).to_numpy()
                 if "positive" in table.names
                 else np.zeros(len(rows), bool),
             )

@@ -10,6 +10,7 @@ from ostrich.atomic import write_json
 from ostrich.errors import OstrichError, SlideError
 from ostrich.models.devices import KINDS
 from ostrich.study.task import Task
+from ostrich.workflow.artefacts import find_artefacts, kept_rows, refuse_spoiled
 from ostrich.workflow.attempts import Attempt, CrashError, is_due, progress_bar, slide_lock
 from ostrich.workflow.cluster import common_device, completed, connected
 from ostrich.workflow.freshness import Freshness
@@ -100,10 +101,18 @@ def _finish(task: Task, tiling: Tiling, kind: str) -> None:
     freshness = Freshness(task)
     if not freshness.stands(tiling.folder):
         raise SlideError("it or its regions changed while it was being read. Run again.")
-    notes = [read_notes(tiling.part(block, kind)) for block in tiling.blocks]
+    parts = [tiling.part(block, kind) for block in tiling.blocks]
+    notes = list(map(read_notes, parts))
+    if not tiling.keeps_artefacts:
+        tiling.write_artefacts(find_artefacts(tiling, parts, [note["tallies"] for note in notes]))
+        refuse_spoiled(tiling)
+    kept = (kept_rows(tiling, part) for part in parts)
     outcome = {
         "parts": kind,
-        "counts": [note["nuclei"] for note in notes],
+        "counts": [
+            note["nuclei"] if rows is None else len(rows)
+            for note, rows in zip(notes, kept, strict=True)
+        ],
         "oversized": sum(note["oversized"] for note in notes),
         "unreadable": tiling.decisions.unreadable
         + [box for note in notes for box in note["unreadable"]],

@@ -13,6 +13,7 @@ from ostrich.results.ome_zarr import write_labels
 from ostrich.scanlines import paint_runs
 from ostrich.slides.source import Box
 from ostrich.study.task import Task
+from ostrich.workflow.artefacts import kept_rows
 from ostrich.workflow.freshness import Freshness
 from ostrich.workflow.parts import read_runs
 from ostrich.workflow.tiling import Tiling
@@ -31,7 +32,8 @@ def run(task: Task, threads: int) -> None:
 
     @lru_cache(maxsize=8)
     def runs_of(part: Path) -> Runs:
-        return read_runs(part)
+        runs, rows = read_runs(part), kept_rows(tiling, part)
+        return runs if rows is None else runs.take(rows)
 
     def labels_in(row: int, column: int, rows: int, columns: int) -> NDArray[np.uint32] | None:
         shard = Box(row, column, rows, columns)

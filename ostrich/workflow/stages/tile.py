@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 import numpy as np
-import shapely
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -13,12 +12,16 @@ from ostrich.errors import SlideError
 from ostrich.models.catalogue import DEFAULT_MODELS, model_hash, model_path
 from ostrich.models.storage import read_model
 from ostrich.segmentation.grid import Grid
+from ostrich.slides.artefacts import overview_artefacts
+from ostrich.slides.coverage import region_mask
 from ostrich.slides.identity import stamp
+from ostrich.slides.masks import Mask, grown
 from ostrich.slides.opening import open_source
-from ostrich.slides.regions import read_regions, region_mask
+from ostrich.slides.overview import Survey, overview_frame
+from ostrich.slides.regions import read_regions
 from ostrich.slides.slide import Frame, pixel_size, plausible
-from ostrich.slides.survey import overview_frame, survey
-from ostrich.slides.tissue import Mask, grown
+from ostrich.slides.survey import survey
+from ostrich.stains import HE
 from ostrich.study.task import Task
 from ostrich.workflow.freshness import METHOD, Freshness, dependencies
 from ostrich.workflow.tiling import Decisions, write_tiling
@@ -48,12 +51,15 @@ def run(task: Task, threads: int) -> None:
             f"it is a {modality} slide, which the model {model} is not made for. "
             f"Leave `model` unset, or give this slide {DEFAULT_MODELS[modality]} in a sheet."
         )
+    if not (task.own_mpp or plausible(source.mpp)):
+        from ostrich.models.loading import load_model  # most slides need no model here
+        from ostrich.segmentation.scale import doubt_pixel_size
+
+        doubt_pixel_size(source, slide, seen, load_model(DEFAULT_MODELS[modality]))
     frame, wanted = slide.at_mpp(header["mpp"]), seen.tissue
     grid = Grid(header["patch_px"], header["halo_px"])
     if regions:  # nuclei whose centroid is inside reach farther out than the tissue's margin
-        wanted = wanted & grown(
-            region_mask(shapely.union_all([r.geometry for r in regions]), coarse), 8
-        )
+        wanted = wanted & grown(region_mask(np.array([one.geometry for one in regions]), coarse), 9)
     decisions = Decisions(
         run=task.run,
         method=METHOD,
@@ -81,7 +87,17 @@ def run(task: Task, threads: int) -> None:
     thumbnail.thumbnail((_THUMBNAIL_PX, _THUMBNAIL_PX))
     patches = _touched(grown(wanted, _MARGIN_PX), coarse, frame, grid)
     patches[0, 0] |= not patches.any()  # a blank slide's empty table comes the way of any other
-    write_tiling(freshness.next, decisions, seen.tissue, patches, thumbnail)
+    write_tiling(freshness.next, decisions, _masks(seen, task), patches, thumbnail)
+
+
+def _masks(seen: Survey, task: Task) -> dict[str, Mask]:
+    spoiled, reading = dict(seen.spoiled), seen.reading
+    if reading.glass and reading.stains and task.artefacts != "keep":
+        eosin = reading.stains.names == HE.names
+        spoiled |= overview_artefacts(seen.overview, reading.glass[1], seen.tissue, eosin=eosin)
+    return {"tissue": seen.tissue} | {
+        name: mask for name, mask in (spoiled | {"ink": seen.ink}).items() if mask.any()
+    }
 
 
 def _relative(slide: Path, result: Path) -> str:

@@ -1,0 +1,106 @@
+"""Areas of tissue in which no count can be trusted: blur, folds, keratin and marking dye."""
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from ostrich.slides.folds import find_folds
+from ostrich.slides.masks import Mask, box_mean, closed, grown, in_windows, opened
+from ostrich.slides.source import Box
+from ostrich.stains import Rgb, density_table
+
+REASONS = {
+    "saturated": "saturated",
+    "dye": "under marking dye",
+    "fold": "folded",
+    "blur": "out of focus",
+    "keratin": "dark with no nuclei, like keratin",
+}
+# What is summed over each cell, from pixels of 1 µm.
+TALLIES = ("pixels", "coarse", "shared", "squared", "stained", "dark")
+_PIXELS, _COARSE, _SHARED, _SQUARED, _STAINED, _DARK = range(len(TALLIES))
+RIM_UM = 3.5  # of an image, which its tallies leave out
+_STAINED_GREEN, _DARK_RED = 200, 86
+_FAINTEST_EDGES = 40  # the mean square of the coarse Laplacian, below which focus cannot be judged
+_SHARP = {"brightfield": 0.163, "fluorescence": 0.147}  # about where a blur of 1.1 µm brings tissue
+_MOST_DYED = 0.05  # of the tissue: a colour that is commoner than that is a stain
+
+
+def overview_artefacts(
+    overview: NDArray[np.uint8], glass: Rgb, tissue: Mask, *, eosin: bool
+) -> dict[str, Mask]:
+    """Those that show at 4 µm per pixel, in brightfield."""
+    table = density_table(glass)
+
+    def classify(window: Box) -> NDArray:
+        pixels, own = overview[window.slices], tissue[window.slices]
+        if not own.any():
+            return own
+        red, green, blue = (table[channel][pixels[..., channel]] for channel in range(3))
+        dyed = (red > 0.3) & (red > 1.2 * green) & (eosin | (blue > 0.95 * green))
+        dyed |= eosin & (blue > 0.35) & (blue > 1.6 * green)
+        dyed = grown(closed(dyed & (box_mean(dyed, 3) > 0.2), 2), 1) if dyed.any() else dyed
+        return find_folds(np.dstack([red, green, blue]), own) + 2 * dyed
+
+    classes = in_windows(classify, tissue.shape)
+    dyed = classes > 1
+    is_stain = np.count_nonzero(dyed & tissue) > _MOST_DYED * np.count_nonzero(tissue)
+    return {"fold": (classes & 1).astype(bool)} | ({} if is_stain else {"dye": dyed})
+
+
+def _laplacian(plane: NDArray, step: int) -> NDArray:
+    """Of all but three pixels at each edge."""
+    rows, columns = plane.shape
+
+    def moved(down: int, right: int) -> NDArray:
+        return plane[3 + down : rows - 3 + down, 3 + right : columns - 3 + right]
+
+    return moved(step, 0) + moved(-step, 0) + moved(0, step) + moved(0, -step) - 4 * moved(0, 0)
+
+
+def tallies(seen: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """`TALLIES` for each pixel of an image at 1 µm, but for its rim."""
+    is_colour = seen.shape[2] == 3
+    grey = (
+        np.asarray(Image.fromarray(seen).convert("F"))
+        if is_colour
+        else seen[..., 0].astype(np.float32)
+    )
+    grey = (grey[1:, 1:] + grey[:-1, 1:] + grey[1:, :-1] + grey[:-1, :-1]) / 4
+    fine, coarse = (np.square(_laplacian(grey, step)) for step in (1, 3))
+    sums = np.zeros((len(TALLIES), *fine.shape), np.float32)
+    sums[_PIXELS], sums[_COARSE], sums[_SHARED], sums[_SQUARED] = (
+        1,
+        coarse,
+        fine * coarse,
+        coarse**2,
+    )
+    if is_colour:
+        inner = seen[3:-4, 3:-4]
+        sums[_STAINED], sums[_DARK] = inner[..., 1] < _STAINED_GREEN, inner[..., 0] < _DARK_RED
+    return sums
+
+
+def blurred_cells(sums: NDArray, modality: str) -> Mask:
+    """Where even the strongest edges have little that is finer than 3 µm.
+
+    A cell with no edges to judge by goes with its neighbours.
+    """
+    judged = sums[_COARSE] > _FAINTEST_EDGES * np.maximum(sums[_PIXELS], 256)
+    soft = judged & (sums[_SHARED] < _SHARP[modality] ** 2 * sums[_SQUARED])
+    share, votes = box_mean(soft, 3), box_mean(judged, 3)
+    leaning = (share > 0.55 * votes) & (share > 0.1)
+    cores = opened(leaning, 1) & grown(box_mean(np.pad(soft, 1), 3)[1:-1, 1:-1] > 0.5, 2)
+    return closed(
+        cores | (grown(cores, 1) & soft) | (grown(cores, 2) & ~judged & (share >= votes / 2)), 1
+    )
+
+
+def keratin_cells(sums: NDArray, nuclei_um2: NDArray) -> Mask:
+    """Where much is as dark as nuclei, but next to none were found. `nuclei_um2` is per cell."""
+    pixels, stained, dark = sums[_PIXELS], sums[_STAINED], sums[_DARK]
+    suspect = (dark > np.maximum(0.2 * stained, 0.04 * pixels)) & (nuclei_um2 < 0.2 * dark)
+    cores = (
+        suspect & (box_mean(suspect, 3) > 0.6) & (box_mean(nuclei_um2, 3) < 0.1 * box_mean(dark, 3))
+    )
+    return closed(cores | (grown(cores, 2) & suspect), 1)
