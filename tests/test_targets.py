@@ -14,6 +14,7 @@ from ostrich.models.catalogue import model_path
 from ostrich.models.network_file import unpack_network
 from ostrich.models.spec import ModelSpec
 from ostrich.models.storage import read_model
+from ostrich.training.outlining import outlined
 from ostrich.training.patches import PatchSource
 from ostrich.training.randomness import for_some
 from ostrich.training.recipe import Augmentation
@@ -97,3 +98,13 @@ def test_a_change_is_computed_only_for_the_patches_that_get_it():
         0.25, lambda own: seen.append(len(own)) or own + 1, torch.zeros(400, 1, 1, 1)
     )
     assert seen == [changed.sum()] and 70 < seen[0] < 130
+
+
+def test_points_take_the_outlines_that_a_model_finds_and_share_those_that_it_merges():
+    points = pointed(2)
+    found = outlined(points, LABELS)
+    assert np.array_equal(found.labels > 0, np.isin(LABELS, LABELS[tuple(MIDDLES[::2].T)]))
+    assert found.count == points.count and not len(found.bare_points)
+    pair = replace(points, points=Points(np.array([(20, 14), (20, 26)]), np.full(2, "")))
+    merged = np.pad(np.ones((10, 21), int), ((15, 275), (10, 269)))
+    assert sorted(np.bincount(outlined(pair, merged).labels.ravel())[1:]) == [100, 110]

@@ -12,7 +12,7 @@ from ostrich.slides.source import Box, Source
 
 _PATCHES, _FACTORS, _TRIED_MPP = 6, (1 / 8, 1 / 4, 1 / 2, 2, 4, 8), (0.05, 2.2)
 # The median area of nuclei, and the spread of its logarithm. Cultured cells have large ones.
-_USUAL_UM2 = {"brightfield": (30, 0.42), "fluorescence": (55, 0.75)}
+_USUAL_UM2 = {"brightfield": (30, 0.42), "fluorescence": (65, 0.9)}
 _SURE, _DOUBT = 0.87, 70  # the mean confidence at a right scale, and the weight of any less
 _FITS, _CLEARLY, _NO_FIT, _FEWEST_NUCLEI = -2, 2.3, -9.0, 12
 

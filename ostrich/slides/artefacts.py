@@ -9,12 +9,12 @@ from ostrich.slides.masks import Mask, box_mean, closed, grown, in_windows, open
 from ostrich.slides.source import Box
 from ostrich.stains import Rgb, density_table
 
-REASONS = {
+REASONS = {  # where several hold, the first is given
     "saturated": "saturated",
     "dye": "under marking dye",
-    "fold": "folded",
     "blur": "out of focus",
     "keratin": "dark with no nuclei, like keratin",
+    "fold": "folded",
 }
 # What is summed over each cell, from pixels of 1 µm.
 TALLIES = ("pixels", "coarse", "shared", "squared", "stained", "dark")
@@ -91,9 +91,8 @@ def blurred_cells(sums: NDArray, modality: str) -> Mask:
     share, votes = box_mean(soft, 3), box_mean(judged, 3)
     leaning = (share > 0.55 * votes) & (share > 0.1)
     cores = opened(leaning, 1) & grown(box_mean(np.pad(soft, 1), 3)[1:-1, 1:-1] > 0.5, 2)
-    return closed(
-        cores | (grown(cores, 1) & soft) | (grown(cores, 2) & ~judged & (share >= votes / 2)), 1
-    )
+    rim = grown(cores, 1)  # a cell that is partly sharp passes for sharp
+    return closed(rim | (grown(rim, 1) & (soft | ~judged)), 1)
 
 
 def keratin_cells(sums: NDArray, nuclei_um2: NDArray) -> Mask:

@@ -101,10 +101,11 @@ def find_glass(overview: NDArray[np.uint8]) -> Glass:
         if not scanned.any():
             return None
         limit = np.clip(2 * np.percentile(roughness[scanned], 5), _FLAT, _ROUGHEST)
-        inner = by_pixel(~grown(left_out, 1), overview.shape)
+        within = ~grown(left_out, 1)
+        inner = by_pixel(within, overview.shape)
         pixels = sample(overview)[sample(inner)]
         light = np.percentile(pixels, 99.5, 0) if len(pixels) else np.zeros(3)
-        glass = _glass_cells(cells, scanned & (roughness < limit), scanned, light)
+        glass = _glass_cells(cells, within & (roughness < limit), scanned, light)
         return glass if glass is not None and glass.sum() >= least * scanned.sum() else None
 
     # What has no noise is padding if there is other glass, and else the glass itself.

@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from ostrich.slides import masks
-from ostrich.slides.masks import CELL_PX, Mask, by_cell, by_pixel, closed, grown, opened
+from ostrich.slides.masks import Mask, by_cell, closed, grown, opened
 from ostrich.slides.source import Box, sample
 
 _CLEAR = 5  # the contrast of noise alone is about three times its mean step
 _DIMMEST, _FAR_BRIGHTER = 0.035, 25  # of the bright nuclei
-_LINE_PX = 49
+_GROUND_PX, _LINE_PX = 15, 49
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Glow:
     """`floor` and `peaks` have a value for each cell, and the masks one for each pixel."""
 
     floor: NDArray[np.float32]
-    peaks: NDArray[np.float32]  # above the floor; 0 without nuclei
+    peaks: NDArray[np.float32]  # above their surroundings; 0 without nuclei
     bright: float  # the peak of bright nuclei
     tissue: Mask
     specks: Mask  # far too bright for nuclei, or saturated over more than one
@@ -43,8 +43,9 @@ def _noise(plane: NDArray, missing: Mask) -> float:
     scanned = ~(sample(missing[:, :-1]) | sample(missing[:, 1:]))
     if not scanned.any():
         return 0.0
-    level, step = (here + beside)[scanned], np.abs(here - beside)[scanned]
-    return float(step[level <= np.percentile(level, 10)].mean())
+    level, step = (here + beside)[scanned], (here - beside)[scanned]
+    step = step[level <= np.percentile(level, 10)]
+    return float(np.abs(step - np.median(step)).mean())
 
 
 def _floor(darkest: NDArray) -> NDArray[np.float32]:
@@ -67,6 +68,22 @@ def _without_lines(lit: Mask) -> Mask:
     return lit
 
 
+def _rise(pixels: NDArray, missing: Mask) -> NDArray[np.float32]:
+    """How far each pixel stands above the 60 µm around it. On a slope that is nothing."""
+    if missing.all():
+        return np.zeros(pixels.shape, np.float32)
+    values = pixels.astype(np.float32)
+    if missing.any():
+        nearest = ndimage.distance_transform_edt(
+            missing, return_distances=False, return_indices=True
+        )
+        values = values[tuple(nearest)]
+    inner = slice(_GROUND_PX, -_GROUND_PX)  # or else a slope would be a ridge at the edge
+    wider = np.pad(values, _GROUND_PX, "edge")
+    ground = ndimage.grey_opening(wider, _GROUND_PX)[inner, inner]
+    return np.where(missing, 0, values - ground)
+
+
 def find_glow(plane: NDArray, grain: float) -> Glow:
     """Tissue is the land between nuclei that are less than 50 µm apart.
 
@@ -75,30 +92,35 @@ def find_glow(plane: NDArray, grain: float) -> Glow:
     """
     missing, rounding = _missing(plane), float(plane.dtype.kind != "f")
     noise = max(_noise(plane, missing), rounding)
-    has_zero_floor = missing.any() and _has_zero_floor(plane, missing)
-    if has_zero_floor:
+    if missing.any() and _has_zero_floor(plane, missing):
         noise, missing = rounding, ~np.isfinite(plane)
-    darkest = by_cell(np.where(missing, np.float32(np.inf), plane), np.minimum)
-    floor = _floor(darkest) + np.float32(2 * min(noise, grain / 8))
-    peaks = by_cell(np.where(np.isfinite(plane), plane, 0), np.maximum) - floor
+    top, bias = np.nanmax(plane, initial=0), np.float32(2 * min(noise, grain / 8))
+    unit = np.float32(max(abs(top) / 1000, 1e-30))  # which lets float16 hold any range
+
+    def rise(window: Box) -> NDArray:
+        return np.minimum((_rise(plane[window.slices], missing[window.slices]) - bias) / unit, 6e4)
+
+    rises = masks.in_windows(rise, plane.shape, np.float16)
+    peaks = by_cell(rises, np.maximum).astype(np.float32) * unit
     margin = min(8 * noise, max(grain, 2 * rounding))
     if not (peaks > _CLEAR * noise + margin / 4).any():
         margin = 8 * noise
     bright = _bright(peaks[peaks > margin])
-    top = np.nanmax(plane, initial=0)
+    darkest = by_cell(np.where(missing, top, plane), np.minimum).astype(np.float32)
+    floor = _floor(np.where(by_cell(missing, np.minimum), np.inf, darkest)) + bias
+    usual, full = np.median(floor), np.iinfo(plane.dtype).max if rounding else np.inf
 
     def classify(window: Box) -> NDArray:
-        pixels, cells = plane[window.slices], window.scaled(1 / CELL_PX).grown(1)
-        own = floor[window.row // CELL_PX :, window.column // CELL_PX :][
-            : cells.rows, : cells.columns
-        ]
-        signal = pixels - by_pixel(own, pixels.shape)
-        lit = signal > max(_DIMMEST * bright, margin)
+        lit = rises[window.slices] * unit > max(_DIMMEST * bright, margin)
         if not lit.any():
             return lit
-        specks = opened(lit & (pixels >= 0.995 * top), 3) | (signal > _FAR_BRIGHTER * bright)
-        specks = lit & grown(specks, 2) if specks.any() else specks
-        glare = specks | grown(opened(signal > 3 * bright, 3), 2)
+        pixels = plane[window.slices]
+        signal = (pixels - usual) / max(bright, 1e-30)
+        level = (pixels >= 0.995 * top) & (signal > 0.5)
+        specks = opened(level, 3) | opened(level & (signal > 5), 1)
+        specks |= signal > np.where(pixels > full / 4, _FAR_BRIGHTER, 8 * _FAR_BRIGHTER)
+        specks = grown(specks, 2) & (lit | (signal > 1)) if specks.any() else specks
+        glare = specks | grown(opened(signal > 3, 3), 2)
         tissue = masks.without_holes(grown(closed(_without_lines(lit & ~specks), 6), 1))
         return tissue + 2 * specks + 4 * glare
 

@@ -76,12 +76,11 @@ def spread(values: NDArray, known: Mask) -> NDArray[np.float32]:
     return filled(np.where(weights > 0, values, 0).astype(np.float32), weights)
 
 
-def in_windows(classify: Callable[[Box], NDArray], shape: tuple[int, ...]) -> NDArray[np.uint8]:
-    """Classify piece by piece, so that memory does not follow the slide's size.
-
-    Each window starts on the corner of a cell.
-    """
-    classes, everything = np.zeros(shape[:2], np.uint8), Box(0, 0, *shape[:2])
+def in_windows(
+    classify: Callable[[Box], NDArray], shape: tuple[int, ...], dtype: type = np.uint8
+) -> NDArray:
+    """Classify piece by piece, so that memory does not follow the slide's size."""
+    classes, everything = np.zeros(shape[:2], dtype), Box(0, 0, *shape[:2])
     for piece in everything.pieces(_WINDOW_PX):
         window = piece.grown(_MARGIN_PX) & everything
         classes[piece.slices] = classify(window)[piece.within(window).slices]

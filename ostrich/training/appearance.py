@@ -106,6 +106,16 @@ def _compressed(image: Tensor) -> Tensor:
     return recolour(constants["to_rgb"], ycc)
 
 
+def _bleeding(image: Tensor, mpp: float) -> Tensor:
+    """Colour that is far coarser than brightness, as after strong or repeated compression."""
+    constants = _constants(image.device)
+    ycc = recolour(constants["to_ycc"], image)
+    colour = torch.lerp(
+        ycc[:, 1:], blurred(ycc[:, 1:], 2 * round(1 / mpp) + 1), uniform(image, 0.5, 1)
+    )
+    return recolour(constants["to_rgb"], torch.cat([ycc[:, :1], colour], 1))
+
+
 def _at_20x(image: Tensor) -> Tensor:
     return F.interpolate(_compressed(F.avg_pool2d(image, 2)), scale_factor=2, mode="bicubic")
 
@@ -123,6 +133,7 @@ def vary(image: Tensor, targets: Tensor, settings: Augmentation, mpp: float) -> 
 
     image = for_some(0.6, noisy, image)
     if brightfield:
+        image = for_some(settings.jpeg, partial(_bleeding, mpp=mpp), image)
         image = for_some(settings.jpeg, _compressed, image)
         image = for_some(settings.blur / 2 * (mpp < 0.35), _at_20x, image)
     return image.clamp(0, 1)

@@ -107,13 +107,20 @@ def _littered(density: Tensor, inside: Tensor, mpp: float) -> Tensor:
     return density + colours[kind][:, :, None, None] * amount * (1 - inside)
 
 
+def _overstained(density: Tensor) -> Tensor:
+    """So dark that stray light in the scanner leaves nuclei nearly black, and with little colour."""
+    flare = uniform(density, 0.04, 0.13)
+    return -((1 - flare) * (-density * log_uniform(density, 1.3, 2.6)).exp() + flare).log()
+
+
 def restain(image: Tensor, targets: Tensor, settings: Augmentation, mpp: float) -> Tensor:
-    """Shift and fade the stains, turn some patches into immunostains, and soil some."""
+    """Shift, fade and deepen the stains, turn some patches into immunostains, and soil some."""
     inside, lot = targets[:, FOREGROUND, None], targets[:, LOT, None]
     density = -image.clamp(min=0.01).log()
     faded = torch.where(chance(image, settings.fade) > 0, uniform(image, 0.25, 1), 1)
     density = for_some(settings.dab, partial(_immunostained, mpp=mpp), density * faded, inside, lot)
     density = for_some(settings.stain, _shifted, density)
+    density = for_some(settings.fade / 2, _overstained, density)
     density = for_some(settings.litter, partial(_littered, mpp=mpp), density, inside)
     tint = uniform(image, -0.06, 0.16) + uniform(image, -0.04, 0.04, 3)
     image = (-density - tint * chance(image, settings.stain)).exp().clamp(0, 1)
