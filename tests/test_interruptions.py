@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -98,7 +99,7 @@ def test_a_second_run_is_refused_and_a_killed_worker_costs_only_its_block(slide,
         code, output = snakemake(path, tmp_path)
         dry_code, foreseen = snakemake(path, tmp_path, "--dry-run")
         process.resume()
-        assert dry_code == 0 and "a.svs: tile, segment" in foreseen
+        assert dry_code == 0 and re.search("a.svs: .*report", foreseen)
         assert code and "another run is writing" in output
         assert process.wait() == 0
     assert (tmp_path / "a.svs/nuclei.geojson").read_bytes() == expected

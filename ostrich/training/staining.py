@@ -108,7 +108,7 @@ def _littered(density: Tensor, inside: Tensor, mpp: float) -> Tensor:
 
 
 def _overstained(density: Tensor) -> Tensor:
-    """So dark that stray light in the scanner leaves nuclei nearly black, and with little colour."""
+    """So dark that stray light in the scanner leaves nuclei nearly black, with little colour."""
     flare = uniform(density, 0.04, 0.13)
     return -((1 - flare) * (-density * log_uniform(density, 1.3, 2.6)).exp() + flare).log()
 
