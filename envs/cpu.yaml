@@ -1,6 +1,6 @@
 # conda env create --file envs/cpu.yaml. It runs the whole workflow, on CPUs.
 name: ostrich
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python=3.12
   - openjpeg

@@ -1,6 +1,6 @@
 # conda env create --file envs/cuda.yaml. On Linux, the pinned torch brings CUDA 13 with it.
 name: ostrich
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python=3.12
   - openjpeg

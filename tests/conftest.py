@@ -6,6 +6,9 @@ import pytest
 
 from ostrich.demo import draw_nuclei, stain
 
+os.environ.setdefault(
+    "OMP_NUM_THREADS", "1"
+)  # torch's threads would fight the other tests for cores
 SHARED = Path(__file__).parents[2] / "shared"
 
 

@@ -121,7 +121,8 @@ def test_blur_and_little_tissue_are_flagged(tmp_path, tissue):
                         tmp_path / f"{sigma}.svs",
                         ndimage.gaussian_filter(tissue, (sigma, sigma, 0)),
                         mpp=0.5,
-                    )
+                    ),
+                    artefacts="keep",
                 )
             )
         )
