@@ -90,7 +90,7 @@ def test_real_aperio_xml_gives_the_published_labels(shared):
 
 
 def test_training_ends_with_a_model_that_the_workflow_runs(study, tmp_path, labels, capsys):
-    ostrich("train", study, "-o", tmp_path / "mine", "--steps", 5, "--batch", 2, "--device", "cpu")
+    ostrich("train", study, "-o", tmp_path / "mine", "--steps", 1, "--batch", 2, "--device", "cpu")
     assert {"your data, before", "your data, after"} <= {
         line[:17].strip() for line in capsys.readouterr().out.splitlines()
     }

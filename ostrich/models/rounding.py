@@ -9,15 +9,16 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 STEPS = 64  # to either side of zero: CPUs without VNNI saturate on full 8-bit weights
-_SAMPLES, _DAMPING = 1000, 0.003  # places in each patch; of the inputs' mean variance
+_SAMPLES, _DAMPING = 1000, 0.003  # places in each patch, at most; of the inputs' mean variance
 
 
 def _places(layer: nn.Conv2d, inputs: Tensor) -> Tensor:
     """What the layer sees at some places, with a 1 for its bias, as (place, input)."""
     size, stride = layer.kernel_size[0], layer.stride[0]
     windows = inputs[0].unfold(1, size, stride).unfold(2, size, stride)
-    lots = torch.Generator().manual_seed(0)
-    rows, columns = (torch.randint(n, (_SAMPLES,), generator=lots) for n in windows.shape[1:3])
+    count, lots = windows.shape[1] * windows.shape[2], torch.Generator().manual_seed(0)
+    places = torch.randperm(count, generator=lots)[: min(_SAMPLES, count // 4 + 1)]
+    rows, columns = places // windows.shape[2], places % windows.shape[2]
     return F.pad(windows[:, rows, columns].transpose(0, 1).flatten(1), (0, 1), value=1)
 
 
