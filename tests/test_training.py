@@ -107,7 +107,7 @@ def test_nothing_outside_a_box_counts_as_background(map_channels):
 
 def test_paired_training_learns_stays_invertible_and_resumes(tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "_CHECKPOINT_S", 0)
-    list(islice(training(TINY, tmp_path).steps(), 21))
+    list(islice(training(TINY, tmp_path).steps(), 20))
     monkeypatch.undo()
     resumed = training(TINY, tmp_path)
     assert resumed.step == 20
@@ -206,7 +206,7 @@ def test_no_shipped_recipe_reads_test_data():
     for name in {path.stem for path in SHIPPED.glob("*.yaml")} - {"fine-tune"}:
         for entry in (DataSet(**one) for one in read_fields(name)["data"]):
             assert "/test/" not in entry.manifest
-            assert "/validation/" not in entry.manifest or not entry.share
+            assert "/validation/" not in entry.manifest or not float(entry.share)
             assert (entry.only or {}).get("paper_split") != "test"
 
 

@@ -38,14 +38,14 @@ class UNet(nn.Module):
         )
         self.head = nn.Conv2d(widths[0], outputs, 1)
 
-    def forward(self, x: Tensor) -> tuple[Tensor]:
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         skips = [self.down[0](x)]
         for block in self.down[1:]:
             skips.append(block(F.max_pool2d(skips[-1], 2)))
         x = skips.pop()
         for block in reversed(self.up):
             x = block(torch.cat([skips.pop(), F.interpolate(x, scale_factor=2)], 1))
-        return (self.head(x),)
+        return self.head(x), x
 
 
 class Cycles(Unpaired):
