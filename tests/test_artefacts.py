@@ -51,6 +51,9 @@ SLIDES = {
     "dye": with_spot(as_bytes(TISSUE * [0.1, 0.9, 0.7]), spot=np.s_[300:420, 400:600]),
     "spoiled": blurred(TISSUE, 2.5),
     "dark-clean": GLOW.clip(0).astype(np.uint16),
+    "dark-large": blurred(GLOW.repeat(3, 0).repeat(3, 1)[:720, :1200], 0.4)
+    .clip(0)
+    .astype(np.uint16),
     "dark-blur": with_spot(blurred(GLOW, 3), GLOW).clip(0).astype(np.uint16),
 }
 
@@ -76,7 +79,7 @@ def annotations(result):
     }
 
 
-@pytest.mark.parametrize("name", ["clean", "soft", "crowded", "tumour", "dark-clean"])
+@pytest.mark.parametrize("name", ["clean", "soft", "crowded", "tumour", "dark-clean", "dark-large"])
 def test_sound_tissue_loses_nothing(results, name):
     assert summary(results / f"{name}.tif")["artefact_mm2"] == 0
     assert list(annotations(results / f"{name}.tif")) == ["Tissue"]

@@ -22,7 +22,9 @@ _PIXELS, _COARSE, _SHARED, _SQUARED, _STAINED, _DARK = range(len(TALLIES))
 RIM_UM = 3.5  # of an image, which its tallies leave out
 _STAINED_GREEN, _DARK_RED = 200, 86
 _FAINTEST_EDGES = 40  # the mean square of the coarse Laplacian, below which focus cannot be judged
-_SHARP = {"brightfield": 0.163, "fluorescence": 0.147}  # about where a blur of 1.1 µm brings tissue
+# The least sharpness, for small nuclei and for large ones, which bear more and are smooth when they
+# are cultured. In tissue it is reached at a blur of about 1.1 µm.
+_SIZES_UM2, _SHARP = (40, 100), {"brightfield": (0.163, 0.163), "fluorescence": (0.147, 0.125)}
 _MOST_DYED = 0.05  # of the tissue: a colour that is commoner than that is a stain
 
 
@@ -81,13 +83,15 @@ def tallies(seen: NDArray[np.uint8]) -> NDArray[np.float32]:
     return sums
 
 
-def blurred_cells(sums: NDArray, modality: str) -> Mask:
+def blurred_cells(sums: NDArray, modality: str, nuclei: NDArray, nuclei_um2: NDArray) -> Mask:
     """Where even the strongest edges have little that is finer than 3 µm.
 
-    A cell with no edges to judge by goes with its neighbours.
+    A cell with no edges to judge by goes with its neighbours. `nuclei` counts those of each cell.
     """
+    mean_um2 = box_mean(nuclei_um2, 5) / np.maximum(box_mean(nuclei, 5), 0.01)
+    limit = np.interp(mean_um2, _SIZES_UM2, _SHARP[modality])
     judged = sums[_COARSE] > _FAINTEST_EDGES * np.maximum(sums[_PIXELS], 256)
-    soft = judged & (sums[_SHARED] < _SHARP[modality] ** 2 * sums[_SQUARED])
+    soft = judged & (sums[_SHARED] < limit**2 * sums[_SQUARED])
     share, votes = box_mean(soft, 3), box_mean(judged, 3)
     leaning = (share > 0.55 * votes) & (share > 0.1)
     cores = opened(leaning, 1) & grown(box_mean(np.pad(soft, 1), 3)[1:-1, 1:-1] > 0.5, 2)

@@ -17,10 +17,12 @@ from ostrich.slides.reading import Reading
 from ostrich.slides.slide import Frame, View
 from ostrich.slides.source import Box
 from ostrich.slides.spikes import despiked
-from ostrich.slides.staining import GREY, has_bright_blobs, is_dark_field
+from ostrich.slides.staining import GREY, bright_share, is_dark_field
 
 _INTENSITY_SAMPLES, _GRAIN_SAMPLES, _FEWEST_LEVELS = 64, 16, 12
 _HEADROOM = 255 / 200  # for nuclei that are brighter than most
+_BRIGHT_SHARES = 0.5, 0.605  # the least in fluorescence whose darkest parts are black, and are not
+_DARK_BLOBS = 0.43  # a share that noise alone does not fall to
 _SMOOTH = 0.25  # a camera has a larger grain than this, and a mask a smaller
 _SPIKE_GRAINS, _SPIKE_LEVELS = 16, 30
 _FAINTEST, _GAINS = (
@@ -74,6 +76,8 @@ def fluorescence_survey(view: View, threads: int, *, vouched: bool) -> Survey:
         _refuse_others(values, patches)
     elif not vouched and grain < _SMOOTH and np.ptp(raw) > 2 and raw.dtype.kind != "f":
         _refuse_others(raw, [])
+    elif not vouched and bright_share(anywhere) < _DARK_BLOBS:
+        raise SlideError(GREY)
     low, high = (
         np.percentile(values, [1, 99.8]).tolist() if len(values) else (floor, floor + 50 * grain)
     )
@@ -105,9 +109,11 @@ def _refuse_others(values: NDArray, patches: list[NDArray]) -> None:
             "If it is a slide, set `channel` to its nuclear stain."
         )
     whole = [one for one in patches if np.isfinite(one).all()]
-    low, high = np.percentile(values, [1, 99])
+    low, middle, high = np.percentile(values, [1, 50, 99])
     has_dark_ground = np.mean(values < low + 0.08 * (high - low)) > 0.25
-    if not has_dark_ground and not has_bright_blobs(whole[:: len(whole) // _GRAIN_SAMPLES + 1]):
+    reaches_black = low < 0.1 * high and middle < 0.7 * high
+    share = bright_share(whole[:: len(whole) // _GRAIN_SAMPLES + 1])
+    if not has_dark_ground and share < _BRIGHT_SHARES[not reaches_black]:
         raise SlideError(GREY)
 
 

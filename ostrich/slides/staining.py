@@ -13,7 +13,7 @@ from ostrich.slides.source import RGB, Source, sample
 
 _NUCLEAR = re.compile(r"dapi|hoechst|h3334\d", re.IGNORECASE)
 _EOSIN_SHARE, _NOISE_OD = 0.025, 0.005
-_BLOB_PX, _BRIGHT_SHARE = 3, 0.605  # labelled fluorescence has 0.62 or more; grey H&E seldom 0.6
+_BLOB_PX = 3
 GREY = (
     "it looks like brightfield in grey, which has no stains to measure. "
     "Export it in colour; or, if it is fluorescence, set `channel`."
@@ -54,8 +54,8 @@ def is_dark_field(overview: NDArray) -> bool:
     return bool(has_dark and not lit_through)
 
 
-def has_bright_blobs(planes: list[NDArray]) -> bool:
-    """Whether what is round and of a nucleus's size is brighter than its surroundings.
+def bright_share(planes: list[NDArray]) -> float:
+    """Of what is round and of a nucleus's size, how much is brighter than its surroundings.
 
     `planes` are at 0.5 µm. In crowds, whichever way they are shown, the land between is thin.
     """
@@ -66,7 +66,7 @@ def has_bright_blobs(planes: list[NDArray]) -> bool:
         twist = (smooth[2:, 2:] + smooth[:-2, :-2] - smooth[2:, :-2] - smooth[:-2, 2:]) / 4
         roundness = np.maximum(down.astype(float) * across - twist.astype(float) ** 2, 0)
         bright, total = bright + roundness[down + across < 0].sum(), total + roundness.sum()
-    return bright >= _BRIGHT_SHARE * total
+    return float(bright / total) if total else 1.0
 
 
 def detect_stains(

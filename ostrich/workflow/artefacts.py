@@ -58,6 +58,8 @@ def find_artefacts(tiling: Tiling, parts: list[Path], texts: list[str]) -> dict[
     shape = -(-np.array(tiling.tissue.shape) // CELL_PX)
     sums, nuclei_um2 = np.zeros((len(TALLIES), *shape), np.float32), np.zeros(shape, np.float32)
     np.add.at(nuclei_um2, cells.pixels_at(nuclei[:, :2]), nuclei[:, 2])
+    counts = np.zeros(shape, np.float32)
+    np.add.at(counts, cells.pixels_at(nuclei[:, :2]), 1)
     for text in texts:
         rows = np.load(io.BytesIO(base64.b64decode(text)))
         at = np.minimum(rows[:, :2].astype(int), shape - 1).T
@@ -70,7 +72,7 @@ def find_artefacts(tiling: Tiling, parts: list[Path], texts: list[str]) -> dict[
         xy_px = np.column_stack(coarse.pixels_at(nuclei[:, :2])[::-1])
         found["fold"] = confirmed(found["fold"], searched, xy_px, nuclei[:, 2])
     in_cells = {
-        "blur": blurred_cells(sums, tiling.reading.modality),
+        "blur": blurred_cells(sums, tiling.reading.modality, counts, nuclei_um2),
         "keratin": keratin_cells(sums, nuclei_um2),
     }
     return found | {
