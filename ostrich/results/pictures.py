@@ -26,7 +26,7 @@ def data_uri(picture: Image.Image, kind: str = "jpeg") -> str:
 def with_outlines(thumbnail: Image.Image, masks: dict[str, NDArray[np.bool_]]) -> Image.Image:
     """`masks` are named as in tissue.geojson. What is not tissue is hatched too."""
     pixels = np.array(thumbnail.convert("RGB"))
-    hatching = np.add(*np.indices(pixels.shape[:2], sparse=True)) % 5 == 0
+    hatching = np.add.outer(np.arange(len(pixels)), np.arange(pixels.shape[1])) % 5 == 0
     for kind, mask in masks.items():
         small = Image.fromarray(mask.view(np.uint8)).resize(
             thumbnail.size, Image.Resampling.NEAREST

@@ -80,7 +80,8 @@ def in_windows(
     classify: Callable[[Box], NDArray], shape: tuple[int, ...], dtype: type = np.uint8
 ) -> NDArray:
     """Classify piece by piece, so that memory does not follow the slide's size."""
-    classes, everything = np.zeros(shape[:2], dtype), Box(0, 0, *shape[:2])
+    classes: NDArray = np.zeros(shape[:2], dtype)
+    everything = Box(0, 0, *shape[:2])
     for piece in everything.pieces(_WINDOW_PX):
         window = piece.grown(_MARGIN_PX) & everything
         classes[piece.slices] = classify(window)[piece.within(window).slices]

@@ -19,7 +19,8 @@ def _stated(group: Any) -> Any:
 
 def zarr_scenes(path: Path) -> list[int]:
     """Those of a converted file, which lie in numbered groups."""
-    root, names = zarr.open_group(path, mode="r"), []
+    root = zarr.open_group(path, mode="r")
+    names: list[str] = []
     while "bioformats2raw.layout" in _stated(root) and str(len(names)) in root:
         names.append(_stated(root[str(len(names))])["multiscales"][0].get("name") or "")
     return [n for n, name in enumerate(names) if not name.lower().startswith(SIDE_IMAGES)]

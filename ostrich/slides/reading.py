@@ -40,9 +40,8 @@ class Reading:
     @classmethod
     def parse(cls, fields: dict[str, Any], cells: NDArray | None = None) -> "Reading":
         light = None if cells is None else Light(cells, fields["light"])
-        return cls(
-            **fields | {"stains": fields["stains"] and Stains(**fields["stains"]), "light": light}
-        )
+        stains = fields["stains"] and Stains(**fields["stains"])
+        return replace(cls(**fields), stains=stains, light=light)
 
     def view(self, source: Source, frame: Frame) -> View:
         if self.modality == "fluorescence":
@@ -55,7 +54,7 @@ class Reading:
 
     def as_bytes(self, raw: NDArray, frame: Frame, box: Box) -> NDArray[np.uint8]:
         """What a model sees of the pixels of a box. Stains are measured on that too."""
-        light = self.light and self.light.over(frame, box)
+        light = self.light.over(frame, box) if self.light else None
         plain = raw if self.window is None else to_bytes(raw, self.window)
         seen = plain if light is None else to_bytes(raw, self.window or _BYTES, light)
         if self.padding and self.glass:

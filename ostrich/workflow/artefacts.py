@@ -63,7 +63,7 @@ def find_artefacts(tiling: Tiling, parts: list[Path], texts: list[str]) -> dict[
     for text in texts:
         rows = np.load(io.BytesIO(base64.b64decode(text)))
         at = np.minimum(rows[:, :2].astype(int), shape - 1).T
-        np.add.at(sums, (slice(None), *at), rows[:, 2:].T)
+        np.add.at(np.moveaxis(sums, 0, 2), (at[0], at[1]), rows[:, 2:])
     searched = tiling.tissue
     if tiling.regions:  # the parts lack the nuclei outside them, which must not look like none
         inside = region_mask(np.array([tiling.domain]), coarse)
