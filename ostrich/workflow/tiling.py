@@ -47,7 +47,7 @@ class Decisions:
 
 
 def _write_arrays(path: Path, masks: dict[str, Mask], **others: Any) -> None:
-    arrays = others | {name: np.packbits(one, 1) for name, one in masks.items()}
+    arrays: dict[str, Any] = others | {name: np.packbits(one, 1) for name, one in masks.items()}
     with writing(path) as unfinished, unfinished.open("wb") as file:
         np.savez_compressed(file, **arrays)
 
