@@ -30,18 +30,26 @@ def headline(bench: Workbench) -> None:
     print_table(["Network alone", "s per mm²", "Ostrich's whole command is faster by"], rows)
 
 
+def large(bench: Workbench) -> None:
+    slide = bench.mosaic("16", grid=(16, 16))
+    run = run_workflow(slide.parent, bench.work / "large", CORES, model="he-large")
+    ratio = peers.instanseg(CORES) / (run.seconds / run.total("tissue_mm2"))
+    print_table(_HEADER, [_row("`he-large`", run)])
+    print(f"\nThat is {ratio:.1f} times as fast as InstanSeg's network.")
+
+
 def scale(bench: Workbench) -> None:
     """25 mm² against more than ten times as much, on a slide with over two million nuclei."""
     slides = {
         "20,000² px": bench.mosaic("25", grid=(20, 20)),
         "100,000² px": bench.mosaic("272", grid=(66, 66), margin_px=(17_000, 17_000)),
     }
-    small, large = runs = [
+    small, huge = runs = [
         run_workflow(one.parent, bench.work / one.parent.name, CORES) for one in slides.values()
     ]
     print_table(_HEADER, list(map(_row, slides, runs)))
-    print_table(list(large.stages), [[f"{seconds:.1f} s" for seconds in large.stages.values()]])
-    print(f"\nPeak memory grows {large.peak_gib / small.peak_gib:.2f}-fold.")
+    print_table(list(huge.stages), [[f"{seconds:.1f} s" for seconds in huge.stages.values()]])
+    print(f"\nPeak memory grows {huge.peak_gib / small.peak_gib:.2f}-fold.")
 
 
 def inputs(bench: Workbench) -> None:
@@ -56,7 +64,7 @@ def interfaces(bench: Workbench) -> None:
     print_table(["", "Seconds"], [list(row) for row in breadth.calls(bench)])
 
 
-PARTS = {part.__name__: part for part in (headline, scale, inputs, interfaces)}
+PARTS = {part.__name__: part for part in (headline, large, scale, inputs, interfaces)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

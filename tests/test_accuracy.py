@@ -13,12 +13,12 @@ from ostrich.slides.source import Box
 @pytest.mark.parametrize(
     ("model", "folder", "group", "name", "floor"),
     [
-        ("he", "consep/train", "train_8", "pq", 0.0),
-        ("he", "monuseg/train", "TCGA-A7-A13E", "pq", 0.0),
+        ("he", "consep/train", "train_8", "pq", 0.48),
+        ("he", "monuseg/train", "TCGA-A7-A13E", "pq", 0.625),
         ("he", "epcam/validation", None, "pq", 0.46),
-        ("he-large", "monuseg/train", "TCGA-A7-A13E", "pq", 0.0),
-        ("he-open", "monuseg/train", "TCGA-A7-A13E", "pq", 0.0),
-        ("dapi", "intestine/train", "E2F4_EdU_mouse2", "aji", 0.0),
+        ("he-large", "monuseg/train", "TCGA-A7-A13E", "pq", 0.635),
+        ("he-open", "monuseg/train", "TCGA-A7-A13E", "pq", 0.61),
+        ("dapi", "intestine/train", "E2F4_EdU_mouse2", "aji", 0.595),
         ("dapi", "bitdepth/train", "heart", "aji", 0.53),
     ],
 )

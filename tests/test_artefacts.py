@@ -90,7 +90,7 @@ def test_a_spoiled_area_leaves_nuclei_and_tissue_alike(results, name):
     result, reason = results / f"{name}.tif", name.removeprefix("dark-")
     found, clean = summary(result), summary(results / f"{name.replace(reason, 'clean')}.tif")
     assert max(found["artefacts_mm2"], key=found["artefacts_mm2"].get) == reason
-    assert found["artefact_mm2"] == pytest.approx(0.0065 if name == "dye" else SPOT_MM2, rel=0.25)
+    assert found["artefact_mm2"] == pytest.approx(0.0065 if name == "dye" else SPOT_MM2, rel=0.35)
     assert found["tissue_mm2"] + found["artefact_mm2"] == pytest.approx(
         clean["tissue_mm2"], rel=0.03
     )

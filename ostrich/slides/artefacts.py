@@ -24,7 +24,7 @@ _STAINED_GREEN, _DARK_RED = 200, 86
 _FAINTEST_EDGES = 40  # the mean square of the coarse Laplacian, below which focus cannot be judged
 # The least sharpness, for small nuclei and for large ones, which bear more and are smooth when they
 # are cultured. In tissue it is reached at a blur of about 1.1 µm.
-_SIZES_UM2, _SHARP = (40, 100), {"brightfield": (0.163, 0.163), "fluorescence": (0.147, 0.125)}
+_SIZES_UM2, _SHARP = (40, 100), {"brightfield": (0.163, 0.163), "fluorescence": (0.147, 0.131)}
 _MOST_DYED = 0.05  # of the tissue: a colour that is commoner than that is a stain
 
 
