@@ -5,7 +5,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 EXTRAS ?= $(if $(shell command -v nvidia-smi),gpu)
 PINNED := $(INSTALL) --compile-bytecode --constraint envs/requirements.txt --editable
 
-.PHONY: install develop demo test lint peers pins
+.PHONY: install develop demo test lint peers pins scverse
 
 $(BIN)/uv:
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -30,6 +30,11 @@ lint: develop
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# One test takes the results through these. Their pins differ from ours, so they live apart.
+scverse: $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/scverse
+	$(BIN)/uv pip install --quiet --python .venv/scverse/bin/python squidpy
 
 # The benchmark needs only InstanSeg's network, and none of what that package depends on.
 peers: develop

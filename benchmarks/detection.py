@@ -32,7 +32,7 @@ _FIELD_PX = 31
 
 def compositional(model: CompositionalModel, *, prior: bool) -> Detector:
     def detect(example: Example) -> tuple[np.ndarray, np.ndarray]:
-        maps = model.predict(example.image[None])[0]
+        maps = model.predict(example.image[None]).maps[0]
         if prior:
             found = model.detect(maps)[1]
             return found.places, found.scores

@@ -8,6 +8,7 @@ from ostrich.evaluation.metrics import Scores
 from ostrich.evaluation.scoring import score_model
 from ostrich.models.decoding import GeneratorModel
 from ostrich.models.generator import smoothed
+from ostrich.models.model import Prediction
 from ostrich.models.spec import ModelSpec
 from ostrich.models.storage import ModelFile
 from ostrich.training.loop import Training
@@ -21,9 +22,10 @@ class Exact(GeneratorModel):
         self.network = network.eval()
 
     @torch.no_grad()
-    def predict(self, patches: np.ndarray) -> np.ndarray:
+    def predict(self, patches: np.ndarray) -> Prediction:
         image = torch.from_numpy(patches).to(next(self.network.parameters()).device)
-        return smoothed(self.network(image.permute(0, 3, 1, 2) / 127.5 - 1)[0]).cpu().numpy()
+        maps = smoothed(self.network(image.permute(0, 3, 1, 2) / 127.5 - 1)[0])
+        return Prediction(maps.cpu().numpy())
 
 
 class ExactTraining(Training):

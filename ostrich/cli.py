@@ -13,9 +13,11 @@ SETTINGS = {
     "model": "he, he-large, he-open, dapi, compositional, paper, or the path of a trained model",
     "mpp": "µm per pixel, for slides that state none",
     "regions": "a folder of QuPath GeoJSON files named after the slides",
-    "outputs": "any of geojson,qupath,zarr,tiatoolbox",
+    "outputs": "any of geojson,qupath,zarr,cells,anndata,tiatoolbox",
     "stain": "he, hdab, or QuPath's stain vectors",
-    "positive": "such as 'dab_mean > 0.2'",
+    "positive": "a rule such as 'dab_mean > 0.2', or grades: 'dab_mean > 0.2 0.4 0.6'",
+    "types": "none, a classifier's folder, or rules: '{T: CD3_cell_mean > 20, B: ...}'",
+    "cell_um": "how far nuclei are grown into cells; by default 3, but 0 on H&E",
     "channel": "the nuclear channel of fluorescence slides: a name, or an index from 0",
     "artefacts": "exclude, the default, or keep areas of blur, folds, keratin and dye",
     "device": "auto, cpu or cuda",
@@ -28,6 +30,11 @@ def _positive(text: str) -> float:
     if not 0 < (value := float(text)) < float("inf"):
         raise argparse.ArgumentTypeError(f"{text} is not a number above 0")
     return value
+
+
+def _setting(parser: argparse._ActionsContainer, name: str) -> None:
+    spellings = dict.fromkeys((f"--{name.replace('_', '-')}", f"--{name}"))
+    parser.add_argument(*spellings, help=SETTINGS[name])
 
 
 def _reading_options(parser: argparse.ArgumentParser) -> None:
@@ -67,8 +74,8 @@ def parser() -> argparse.ArgumentParser:
         "Any other option, such as --cores 4, --dry-run or --profile slurm, goes to Snakemake."
     )
     run.add_argument("slides", type=Path, help="a folder of slides, one slide, or a CSV sheet")
-    for name, meaning in SETTINGS.items():
-        run.add_argument(f"--{name}", help=meaning)
+    for name in SETTINGS:
+        _setting(run, name)
     run.add_argument("--config", nargs="+", action="extend", default=[], help=argparse.SUPPRESS)
 
     train = command(
@@ -76,9 +83,16 @@ def parser() -> argparse.ArgumentParser:
     )
     _labelled_data(train)
     train.add_argument(
-        "--recipe", default="fine-tune", help="the name of a shipped recipe, or a YAML file"
+        "--recipe",
+        default="fine-tune",
+        help="`types` for a classifier of cells; the name of a shipped recipe; or a YAML file",
     )
-    train.add_argument("--from", dest="start", help="the model to start from")
+    for_types = train.add_argument_group("with --recipe types")
+    for name in ("stain", "cell_um"):
+        _setting(for_types, name)
+    train.add_argument(
+        "--from", "--model", dest="start", help="the model to start from, or to find nuclei with"
+    )
     train.add_argument(
         "--teacher", help="a model whose maps are blended into the targets, and fill their gaps"
     )

@@ -1,5 +1,6 @@
 """Stain vectors and colour deconvolution, by QuPath's definitions."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,11 @@ class Stains:
 
 HE = Stains(("Hematoxylin", "Eosin"), (HEMATOXYLIN, EOSIN))
 HDAB = Stains(("Hematoxylin", "DAB"), (HEMATOXYLIN, DAB))
+
+
+def has_eosin(names: Iterable[str] | None) -> bool:
+    """Whether stains of these names make a slide H&E."""
+    return any("eosin" in name.casefold() for name in names or ())
 
 
 def density_table(background: Rgb) -> NDArray[np.float32]:

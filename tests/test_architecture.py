@@ -20,13 +20,14 @@ LEAVES = {
     "yaml_files",
 }
 MAY_IMPORT = {
-    **dict.fromkeys((*LEAVES, "slides", "models", "nuclei", "results", "demo"), set()),
+    **dict.fromkeys((*LEAVES, "slides", "models", "nuclei", "cell_types", "demo"), set()),
+    "results": {"cell_types"},
     "segmentation": {"slides", "models", "nuclei"},
-    "datasets": {"slides", "models"},
+    "datasets": {"slides", "models", "cell_types"},
     "evaluation": {"datasets", "models", "segmentation"},
     "training": {"datasets", "evaluation", "models"},
-    "study": {"slides", "models", "results"},
-    "workflow": {"slides", "models", "nuclei", "results", "segmentation", "study"},
+    "study": {"slides", "models", "cell_types", "results"},
+    "workflow": {"slides", "models", "nuclei", "cell_types", "results", "segmentation", "study"},
 }
 
 
@@ -50,7 +51,8 @@ def test_each_part_imports_only_what_it_may():
     ("modules", "absent"),
     [
         ("commands.evaluate, ostrich.commands.explain", "torch tiatoolbox"),
-        ("commands.train, ostrich.models.cuda", "openslide dask zarr snakemake tiatoolbox"),
+        ("commands.train, ostrich.commands.train_types", "torch tiatoolbox"),
+        ("commands.train_models, ostrich.models.cuda", "openslide dask zarr snakemake tiatoolbox"),
         ("workflow.launch", "torch numba dask zarr tiatoolbox"),
         ("workflow.worker, ostrich.models.cpu", "torch tiatoolbox"),
         (
@@ -58,7 +60,7 @@ def test_each_part_imports_only_what_it_may():
                 f"workflow.stages.{name}"
                 for name in ("tile", "stitch", "measure", "export", "report")
             ),
-            "torch dask tiatoolbox",
+            "torch dask tiatoolbox sklearn anndata",
         ),
     ],
 )

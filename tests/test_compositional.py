@@ -101,9 +101,9 @@ def test_a_clump_of_hundreds_is_decomposed():
 
 def maps_of(mask):
     model = load_model("compositional")
-    return model, model.predict(glowing(mask, 180).clip(0, 255).astype(np.uint8)[None, ..., None])[
-        0
-    ]
+    return model, model.predict(
+        glowing(mask, 180).clip(0, 255).astype(np.uint8)[None, ..., None]
+    ).maps[0]
 
 
 def test_the_likelihood_is_the_masked_mean_under_the_best_template():

@@ -68,11 +68,12 @@ def test_running_out_of_gpu_memory_shrinks_the_batch(monkeypatch):
     def captured(network, shape, device):
         if shape[0] > room:
             raise torch.OutOfMemoryError
-        return lambda patches: np.full(len(patches), len(patches))
+        return lambda patches: [np.full(len(patches), len(patches))]
 
     monkeypatch.setattr(cuda, "CapturedBatch", captured)
     room, file = 20, read_model(model_path("he"))
-    assert cuda.CudaGenerator(file, "cuda:0").predict(np.zeros(20)).tolist() == [16] * 16 + [4] * 4
+    sizes = cuda.CudaGenerator(file, "cuda:0").predict(np.zeros(20)).maps
+    assert sizes.tolist() == [16] * 16 + [4] * 4
     room = 0
     with pytest.raises(ModelError, match="no memory"):
         cuda.CudaGenerator(file, "cuda:0")

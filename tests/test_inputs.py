@@ -1,6 +1,5 @@
 """Settings, sheets and the search for slides."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -163,9 +162,7 @@ def test_positive_takes_each_form_that_snakemake_hands_over():
         ["DAB: Mean", "0,2"],
         {"measurement": "DAB: Mean", "threshold": "0.2"},
     ]
-    assert {json.dumps(checked({"positive": one}, "")["positive"]) for one in forms} == {
-        '{"measurement": "DAB: Mean", "threshold": 0.2}'
-    }
+    assert {checked({"positive": one}, "")["positive"] for one in forms} == {"DAB: Mean > 0.2"}
 
 
 def test_the_docs_name_every_setting():

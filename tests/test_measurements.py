@@ -12,8 +12,9 @@ from skimage.measure import regionprops
 
 from ostrich import stains
 from ostrich.demo import write_slide
+from ostrich.nuclei.hot_spots import densest
 from ostrich.nuclei.intensities import gather, stain_amounts, statistics, texture
-from ostrich.nuclei.neighbours import hot_spot_density, measure_neighbours
+from ostrich.nuclei.neighbours import measure_neighbours
 from ostrich.nuclei.outlines import Outlines, placed, trace
 from ostrich.nuclei.scanning import label_runs
 from ostrich.nuclei.shapes import measure_shapes
@@ -133,7 +134,7 @@ def test_neighbours_match_a_kd_tree(count, side_um):
     fullest = tree.query_ball_point(
         points.min(0) + 25 * (cells + 0.5), 250, return_length=True
     ).max()
-    assert hot_spot_density(points) == pytest.approx(fullest / (np.pi * 0.25**2))
+    assert densest(points).value == pytest.approx(fullest / (np.pi * 0.25**2))
 
 
 def test_distributions():

@@ -18,10 +18,10 @@ from ostrich.models.decoding import decode
 from ostrich.models.folded import FoldedGenerator
 from ostrich.models.generator import Generator, smoothed, woven
 from ostrich.models.loading import load_model
-from ostrich.models.network_file import folded, unpack_network
+from ostrich.models.network_file import folded, type_head, unpack_network
 from ostrich.models.rounding import STEPS, round_weights
 from ostrich.models.spec import DISTANCE, OFFSETS, Thresholds, Topology, UNetTopology
-from ostrich.models.unet import UNet
+from ostrich.models.unet import FoldedUNet, UNet
 from ostrich.training.targets import target_maps
 from tests.formats import true_maps
 
@@ -50,8 +50,10 @@ def test_any_topology_inverts_and_folds(tissue, squeeze, map_channels):
     pixels = tissue[:32, :48]
     maps, rest = generator(as_input(pixels))
     torch.testing.assert_close(generator.inverse(maps, rest), as_input(pixels), atol=1e-4, rtol=0)
+    head = type_head(generator.topology)
+    wanted = (smoothed(maps), head(rest))[: 1 + (squeeze == "checkerboard")]
     torch.testing.assert_close(
-        FoldedGenerator(generator)(torch.tensor(pixels)[None]), smoothed(maps), atol=1e-4, rtol=0
+        FoldedGenerator(generator, head)(torch.tensor(pixels)[None]), wanted, atol=1e-4, rtol=0
     )
 
 
@@ -63,7 +65,7 @@ def test_a_unet_folds(tissue):
         if "running_mean" in name:
             tensor.normal_(0, 0.1)
     pixels, inner = tissue[:192, :160], np.s_[..., 24:-24, 24:-24]  # they are padded differently
-    maps = folded(network)(torch.tensor(pixels)[None])
+    [maps] = FoldedUNet(network)(torch.tensor(pixels)[None])
     assert maps.shape == (1, 3, 96, 80)
     torch.testing.assert_close(
         maps[inner], smoothed(network(as_input(pixels))[0])[inner], atol=1e-4, rtol=0
@@ -99,10 +101,10 @@ def test_int8_finds_what_the_network_of_a_gpu_does(name, dtype):
     model = load_model(name)
     side_px, mpp = model.patch_px * model.detail, model.mpp / model.detail
     patch = stain(draw_nuclei((side_px, side_px), mpp=mpp), mpp=mpp)[None]
-    network = folded(unpack_network(storage.read_model(model_path(name)))).to(dtype)
+    network = folded(storage.read_model(model_path(name))).to(dtype)
     exact, rounded = (
         model.decode(maps[0]).labels
-        for maps in (network(torch.tensor(patch)).numpy(), model.predict(patch))
+        for maps in (network(torch.tensor(patch))[0].numpy(), model.predict(patch).maps)
     )
     assert exact.max() == rounded.max() and score(exact, rounded)["pq"] > 0.96
 
@@ -111,10 +113,9 @@ def test_int8_finds_what_the_network_of_a_gpu_does(name, dtype):
 @pytest.mark.parametrize("strength", [0.25, 1, 2.5])
 def test_int8_clips_neither_pale_nor_dark_tissue(labels, name, strength):
     patch = stain(labels[:256, :256], mpp=0.5, tissue=strength)[None]
-    network = FoldedGenerator(unpack_network(storage.read_model(model_path(name))))
-    assert (
-        np.abs(load_model(name).predict(patch) - network(torch.tensor(patch)).numpy()).mean() < 0.12
-    )
+    exact = folded(storage.read_model(model_path(name)))(torch.tensor(patch))
+    for rounded, maps in zip(load_model(name).predict(patch), exact, strict=True):
+        assert np.abs(rounded - maps.numpy()).mean() < 0.12
 
 
 @pytest.mark.parametrize(("kind", "least"), [(DISTANCE, 0.93), (OFFSETS, 1)])

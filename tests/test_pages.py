@@ -70,7 +70,8 @@ def test_the_index_leads_to_a_report_with_pictures_and_names_as_text(page, resul
     assert page.inner_text("#nuclei") == str(summary(results / NAME)["nuclei"])
     assert "Ostrich" in page.inner_text("#methods") and page.locator(".unreadable").count() == 1
     outlines = page.locator("path.nuclei").first
-    assert outlines.get_attribute("d").count("M") > 30 and outlines.is_visible()
+    paths = page.locator("svg:has(path.nuclei)").first.locator("path").all()
+    assert sum(one.get_attribute("d").count("M") for one in paths) > 30 and outlines.is_visible()
     page.uncheck("#outlines")
     assert not outlines.is_visible()
 

@@ -27,7 +27,7 @@ def run_script(need, results, images):
 def test_each_image_gets_its_own_nuclei_once(need, tmp_path, tissue):
     write_slide(tmp_path / "in/a/x y.svs", tissue[:200, :300], mpp=0.5)
     write_slide(tmp_path / "in/b/x y.svs", tissue[200:400, :300], mpp=0.5)
-    process(tmp_path / "in", tmp_path / "out")
+    process(tmp_path / "in", tmp_path / "out", cell_um=3, outputs="qupath,cells")
     a, b = (table(tmp_path / f"out/{name}/x y.svs") for name in "ab")
     images = [(f"/desk/{name}.svs", 300, 200) for name in ("a/x y", "b/x y", "c/x y", "other")] + [
         ("/a/x y.svs", 0, 0),
@@ -44,6 +44,10 @@ def test_each_image_gets_its_own_nuclei_once(need, tmp_path, tissue):
     )
     [(own_class, names)] = counts["restained"]
     assert own_class == "Mine" and "Eosin: Mean" in names and "DAB: Mean" not in names
+    retyped, corrected = counts["given"]
+    assert counts["classes"] == [retyped, "Stromal" if corrected == "Immune" else "Immune"]
+    assert retyped in set(a.cell_type.str.title())
+    assert counts["cells"] == len(a)
 
 
 def test_each_scene_gets_its_own_nuclei(need, tmp_path, tissue):

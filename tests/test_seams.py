@@ -12,7 +12,7 @@ from ostrich.errors import OstrichError
 from ostrich.evaluation.metrics import score
 from ostrich.models.decoding import decode
 from ostrich.models.loading import load_model
-from ostrich.models.model import Model
+from ostrich.models.model import Model, Prediction
 from ostrich.models.spec import DISTANCE, OFFSETS, Thresholds
 from ostrich.segmentation.block import find_nuclei
 from ostrich.segmentation.grid import Grid
@@ -34,7 +34,7 @@ class Oracle(Model):
         self.patch_px, self.halo_px = 256, {DISTANCE: 12, OFFSETS: 16}[kind]
 
     def predict(self, patches):
-        return np.stack([formats.true_maps(patch, self.map_channels) for patch in patches])
+        return Prediction(np.stack([formats.true_maps(one, self.map_channels) for one in patches]))
 
     def decode(self, maps):
         return decode(maps, Thresholds(), mpp=self.mpp)

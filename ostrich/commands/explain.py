@@ -73,7 +73,7 @@ def _mixtures(row: SubFigure, model: CompositionalModel) -> None:
 
 
 def _votes(row: SubFigure, model: CompositionalModel, patch: NDArray[np.uint8]) -> None:
-    maps = model.predict(patch[None])[0]
+    maps = model.predict(patch[None]).maps[0]
     labels, found = model.detect(maps)
     if not (label := labels[PATCH_PX // 2, PATCH_PX // 2]):
         raise SettingsError(

@@ -1,97 +1,20 @@
-"""`ostrich train`: from users' files, or the sets of a recipe, to a model."""
+"""`ostrich train`. Types need no torch, so each kind of training is imported when asked for."""
 
 from argparse import Namespace
 
-from ostrich.datasets.examples import Example
-from ostrich.datasets.split import held_out, own_split
-from ostrich.errors import DataError, SettingsError, require
-from ostrich.evaluation.metrics import Scores
-from ostrich.evaluation.score_table import score_table
-from ostrich.evaluation.scoring import score_model
-from ostrich.models.catalogue import DEFAULT_MODELS, TRAINED_NAME, model_path
-from ostrich.models.devices import choose_device
-from ostrich.models.loading import load_model
-from ostrich.models.storage import read_model, write_model
-from ostrich.training.recipe import parse_recipe, read_fields
-from ostrich.training.session import claim, train_network
-
-
-def _examples(arguments: Namespace, *, boxed: bool = True) -> list[Example]:
-    from ostrich.datasets.labelled import read_labelled  # a recipe's own sets need no slide reader
-
-    found = read_labelled(
-        arguments.data, arguments.annotations, arguments.mpp, arguments.channel, boxed=boxed
-    )
-    return [one.example for one in found]
+from ostrich.errors import SettingsError
 
 
 def main(arguments: Namespace) -> None:
-    require("onnx")  # which would otherwise be missed only at the end
-    scores = (
-        _compositional(arguments) if arguments.recipe == "compositional" else _network(arguments)
-    )
-    if scores is None:
-        print(f"{arguments.out / TRAINED_NAME} has had all of this training already.")
-        return
-    if scores:
-        print(f"Scores on validation data, which was not trained on:\n{score_table(scores)}")
-    print(f"Wrote {arguments.out / TRAINED_NAME}. Use it with model={arguments.out}")
-
-
-def _network(arguments: Namespace) -> dict[str, Scores] | None:
-    fields = read_fields(arguments.recipe)
-    fields |= {
-        key: value for key in ("steps", "batch") if (value := getattr(arguments, key)) is not None
-    }
-    examples = [] if fields.get("data") else _examples(arguments)
-    start = arguments.start
-    if not start and "model" not in fields and examples:
-        start = DEFAULT_MODELS[examples[0].modality]
-    first, teacher = (name and read_model(model_path(name)) for name in (start, arguments.teacher))
-    for name, file in ((start, first), (arguments.teacher, teacher)):
-        if file and file.kind != "generator":
+    is_types = arguments.recipe == "types"
+    for name in ("teacher", "steps", "batch") if is_types else ("stain", "cell_um"):
+        if getattr(arguments, name) is not None:
             raise SettingsError(
-                f"{name}: a compositional model is not tuned. Use --recipe compositional."
+                f"--{name.replace('_', '-')} means nothing to the recipe {arguments.recipe}. "
+                "Leave it out."
             )
-    if first:
-        stated = {key: first.header[key] for key in ("mpp", "topology", "thresholds")}
-        own = {key: first.header[key] for key in ("patch_px", "halo_px")} | fields.get("model", {})
-        fields["model"] = stated | own | {key: stated[key] for key in ("mpp", "topology")}
-    recipe = parse_recipe(fields, arguments.recipe)
-    if examples and examples[0].image.shape[2] != recipe.model.topology.image_channels:
-        raise DataError(
-            f"{arguments.data}: brightfield needs a model like `he`, and fluorescence one like "
-            "`dapi`. Change --from."
-        )
-    if teacher and teacher.header["channels"] != recipe.model.topology.image_channels:
-        raise DataError(f"{arguments.teacher}: it is for another kind of image. Change --teacher.")
-    split = own_split(examples) if examples else recipe.split(arguments.data)
-    device = choose_device(arguments.device)
-    return train_network(recipe, split, arguments.out, device, arguments.minutes, first, teacher)
-
-
-def _compositional(arguments: Namespace) -> dict[str, Scores]:
-    from ostrich.training.compositional.fitting import fit_compositional
-
-    examples = _examples(arguments, boxed=False)
-    if examples[0].image.shape[2] != 1:
-        raise DataError(
-            f"{arguments.data}: the compositional model is for fluorescence. Leave out --recipe."
-        )
-    # Rectangles cannot score masks. Images that are outlined in full can.
-    groups = {example.group for example in examples}
-    held = (
-        held_out(groups)
-        if len(groups) > 1 and all(one.labels.min() >= 0 for one in examples)
-        else set()
-    )
-    claim(arguments.out, "compositional", examples)
-    write_model(
-        arguments.out / TRAINED_NAME,
-        fit_compositional([one for one in examples if one.group not in held]),
-    )
-    models = (
-        {"before": load_model("compositional"), "after": load_model(arguments.out)} if held else {}
-    )
-    judges = [one for one in examples if one.group in held]
-    return {when: score_model(model, judges) for when, model in models.items()}
+    if is_types:
+        from ostrich.commands.train_types import main as train
+    else:
+        from ostrich.commands.train_models import main as train
+    train(arguments)

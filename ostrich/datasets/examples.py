@@ -7,8 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-CELL_TYPES = ("epithelial", "immune", "stromal")
-
 
 @dataclass(frozen=True)
 class Points:

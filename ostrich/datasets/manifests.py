@@ -55,9 +55,14 @@ def _number(text: str) -> float:
     return float(text.replace(",", "."))
 
 
-def _example(folder: Path, row: dict[str, str], channels: int | None, hematoxylin: bool) -> Example:
+def manifest_mpp(row: dict[str, str]) -> float:
     if not 0.05 <= (mpp := _number(row["mpp"])) <= 2:
         raise ValueError(f"{mpp} µm per pixel is not between 0.05 and 2")
+    return mpp
+
+
+def _example(folder: Path, row: dict[str, str], channels: int | None, hematoxylin: bool) -> Example:
+    mpp = manifest_mpp(row)
     if (complete := _ANSWERS.get(row.get("complete", "").lower())) is None:
         raise ValueError(f"`complete` is yes or no, not {row['complete']!r}")
     image = read_image(folder / row["image"], channels, mpp, hematoxylin=hematoxylin)

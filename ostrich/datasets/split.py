@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ostrich.datasets.examples import CELL_TYPES, Example
+from ostrich.datasets.examples import Example
 from ostrich.datasets.manifests import read_manifest
 from ostrich.errors import DataError, SettingsError
+from ostrich.models.spec import CELL_TYPES
 
 USES = ("pairs", "images", "maps")
 Sets = list[tuple[list[Example], float]]  # each set's examples and its share of the patches

@@ -5,6 +5,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from ostrich.models.decoding import GeneratorModel
+from ostrich.models.model import Prediction
 from ostrich.models.storage import ModelFile
 
 
@@ -21,7 +22,8 @@ class CpuGenerator(GeneratorModel):
             file.arrays["onnx"].tobytes(), options, ["CPUExecutionProvider"]
         )
 
-    def predict(self, patches: NDArray[np.uint8]) -> NDArray[np.float32]:
+    def predict(self, patches: NDArray[np.uint8]) -> Prediction:
         # One patch's activations fit in a core's cache; those of a batch do not.
-        maps = [self._session.run(None, {"patches": patch[None]})[0] for patch in patches]
-        return np.concatenate(maps)
+        return Prediction.joined(
+            self._session.run(None, {"patches": patch[None]}) for patch in patches
+        )

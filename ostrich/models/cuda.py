@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from ostrich.errors import ModelError
 from ostrich.models.decoding import GeneratorModel
-from ostrich.models.network_file import folded, unpack_network
+from ostrich.models.model import Prediction
+from ostrich.models.network_file import folded
 from ostrich.models.storage import ModelFile
 
 
@@ -26,21 +27,22 @@ class CapturedBatch:
             self._patches = torch.zeros(shape, dtype=torch.uint8, device=device)
             self._network(self._patches)  # cuDNN picks its kernels outside the capture
             with torch.cuda.graph(self._graph, None, self._stream, "thread_local"):
-                self._maps = self._network(self._patches).contiguous()
-        self._outbound, self._inbound = (
+                self._maps = [one.contiguous() for one in self._network(self._patches)]
+        self._outbound, *self._inbound = (
             torch.empty(tensor.shape, dtype=tensor.dtype, pin_memory=True)
-            for tensor in (self._patches, self._maps)
+            for tensor in (self._patches, *self._maps)
         )
 
-    def __call__(self, patches: NDArray[np.uint8]) -> NDArray[np.float32]:
+    def __call__(self, patches: NDArray[np.uint8]) -> list[NDArray[np.float32]]:
         count = len(patches)
         self._outbound.numpy()[:count] = patches
         with torch.cuda.stream(self._stream):
             self._patches[:count].copy_(self._outbound[:count], non_blocking=True)
             self._graph.replay()
-            self._inbound[:count].copy_(self._maps[:count], non_blocking=True)
+            for inbound, maps in zip(self._inbound, self._maps, strict=True):
+                inbound[:count].copy_(maps[:count], non_blocking=True)
         self._stream.synchronize()
-        return self._inbound.numpy()[:count].copy()
+        return [inbound.numpy()[:count].copy() for inbound in self._inbound]
 
 
 class CudaGenerator(GeneratorModel):
@@ -50,7 +52,7 @@ class CudaGenerator(GeneratorModel):
     def __init__(self, file: ModelFile, device: str) -> None:
         super().__init__(file)
         self._turn = threading.Lock()
-        network = folded(unpack_network(file))
+        network = folded(file)
         self.batch //= self.detail**2
         while self.batch:
             try:
@@ -64,10 +66,10 @@ class CudaGenerator(GeneratorModel):
             f"{device}: the GPU has no memory left for one patch. Free it, or set `device=cpu`."
         )
 
-    def predict(self, patches: NDArray[np.uint8]) -> NDArray[np.float32]:
+    def predict(self, patches: NDArray[np.uint8]) -> Prediction:
         with self._turn:
-            maps = [
+            batches = [
                 self._run(patches[at : at + self.batch])
                 for at in range(0, len(patches), self.batch)
             ]
-        return maps[0] if len(maps) == 1 else np.concatenate(maps)
+        return Prediction(*batches[0]) if len(batches) == 1 else Prediction.joined(batches)

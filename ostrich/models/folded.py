@@ -48,10 +48,10 @@ class _InnerLevel(nn.Module):
 
 
 class FoldedGenerator(nn.Module):
-    """From uint8 patches (n, rows, columns, channels) to float32 maps (n, maps, rows, columns)."""
+    """From uint8 patches (n, rows, columns, channels) to the fields of a `Prediction`."""
 
     @torch.no_grad()
-    def __init__(self, generator: Generator) -> None:
+    def __init__(self, generator: Generator, head: nn.Conv2d | None = None) -> None:
         super().__init__()
         topology = self.topology = generator.topology
         self.level = copy.deepcopy(generator.levels).cpu().eval()
@@ -67,18 +67,24 @@ class FoldedGenerator(nn.Module):
         )
         exits = _by_position(self.level.exit.weight, topology.map_channels).T.chunk(2)
         self.exits = nn.ParameterList(half.contiguous() for half in exits)
+        self.types = nn.ModuleList()
+        if head is not None and topology.squeeze == "checkerboard":
+            squeezed = torch.pixel_unshuffle(head.weight, 2)
+            rest = self.level.exit.weight[4 * topology.map_channels :]
+            halves = torch.einsum("tsrc,sh->thrc", squeezed, rest).chunk(2, 1)
+            self.types.extend(_convolution(half, head.get_parameter("bias") / 2) for half in halves)
         self.requires_grad_(False).eval()
 
-    def forward(self, patches: Tensor) -> Tensor:
+    def forward(self, patches: Tensor) -> tuple[Tensor, ...]:
         image = patches.to(next(self.entries.parameters()).dtype).permute(0, 3, 1, 2)
         image = woven(image, self.topology)
+        halves = self.level.couple(*(entry(image) for entry in self.entries))
+        types = (
+            [(self.types[0](halves[0]) + self.types[1](halves[1])).float()] if self.types else []
+        )
         a, b = (
             # Coarse maps would have ties, so the last layer stays in float32.
             half.permute(0, 2, 3, 1).float() @ matrix.float()
-            for half, matrix in zip(
-                self.level.couple(*(entry(image) for entry in self.entries)),
-                self.exits,
-                strict=True,
-            )
+            for half, matrix in zip(halves, self.exits, strict=True)
         )
-        return smoothed(unwoven(_unsqueeze(a + b), self.topology))
+        return smoothed(unwoven(_unsqueeze(a + b), self.topology)), *types

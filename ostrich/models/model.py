@@ -1,12 +1,25 @@
 """What the pipeline knows about a model."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ostrich.models.storage import ModelFile
+
+
+class Prediction(NamedTuple):
+    """Each is (map, rows, columns), or that for each patch."""
+
+    maps: NDArray[np.float32]
+    types: NDArray[np.float32] | None = None  # logits of `CELL_TYPES`, `TYPE_STRIDE_PX` as coarse
+
+    @classmethod
+    def joined(cls, batches: Iterable[Sequence[NDArray[np.float32]]]) -> "Prediction":
+        return cls(*map(np.concatenate, zip(*batches, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -34,8 +47,8 @@ class Model(ABC):
         self.detail: int = file.header["detail"]  # how many times finer `predict` wants its patches
 
     @abstractmethod
-    def predict(self, patches: NDArray[np.uint8]) -> NDArray[np.float32]:
-        """From patches (n, rows, columns, channels) to maps (n, maps, rows, columns)."""
+    def predict(self, patches: NDArray[np.uint8]) -> Prediction:
+        """Patches are (n, rows, columns, channels)."""
 
     @abstractmethod
     def decode(self, maps: NDArray[np.float32]) -> Instances:

@@ -10,7 +10,7 @@ from torch import nn
 from ostrich.models.embedding import Embedding
 from ostrich.models.folded import FoldedGenerator
 from ostrich.models.generator import Generator
-from ostrich.models.spec import ModelSpec, Topology, UNetTopology
+from ostrich.models.spec import CELL_TYPES, TYPE_STRIDE_PX, ModelSpec, Topology, UNetTopology
 from ostrich.models.storage import ModelFile
 from ostrich.models.unet import FoldedUNet, UNet
 
@@ -22,9 +22,17 @@ def new_network(topology: Topology | UNetTopology) -> Network:
     return Generator(topology) if isinstance(topology, Topology) else UNet(topology)
 
 
-def folded(network: Network) -> nn.Module:
-    """The network as it is run: from uint8 patches to the maps that are decoded."""
-    return FoldedGenerator(network) if isinstance(network, Generator) else FoldedUNet(network)
+def type_head(topology: Topology | UNetTopology) -> nn.Conv2d:
+    """Reads the logits of `CELL_TYPES` from what a network gives beside its maps."""
+    return nn.Conv2d(topology.rest_channels, len(CELL_TYPES), TYPE_STRIDE_PX, TYPE_STRIDE_PX)
+
+
+def folded(model: ModelFile) -> nn.Module:
+    """The network as it is run: from uint8 patches to the fields of a `Prediction`."""
+    network, head = unpack_network(model), unpack_type_head(model)
+    if isinstance(network, Generator):
+        return FoldedGenerator(network, head)
+    return FoldedUNet(network, head)
 
 
 def pack_network(parts: nn.ModuleDict, spec: ModelSpec, patches: NDArray[np.uint8]) -> ModelFile:
@@ -39,7 +47,7 @@ def pack_network(parts: nn.ModuleDict, spec: ModelSpec, patches: NDArray[np.uint
     if isinstance(embedding := getattr(parts, "embedding", None), Embedding):
         header["embedding"] = {"channels": embedding.channels, "hidden": embedding.hidden}
     model = ModelFile("generator", header, arrays)
-    graph = quantised_graph(folded(unpack_network(model)), patches)
+    graph = quantised_graph(folded(model), patches)
     arrays["onnx"] = np.frombuffer(graph, np.uint8)
     return model
 
@@ -58,6 +66,12 @@ def filled(part: Part, model: ModelFile, name: str) -> Part:
 
 def unpack_network(model: ModelFile) -> Network:
     return filled(new_network(ModelSpec.parse(model.header).topology), model, "generator")
+
+
+def unpack_type_head(model: ModelFile) -> nn.Conv2d | None:
+    if "types.bias" not in model.arrays:
+        return None
+    return filled(type_head(ModelSpec.parse(model.header).topology), model, "types")
 
 
 def unpack_embedding(model: ModelFile) -> Embedding:

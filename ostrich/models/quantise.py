@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from onnxruntime import quantization
 from torch import nn
 
+from ostrich.models.model import Prediction
 from ostrich.models.rounding import round_weights
 
 
@@ -40,7 +41,7 @@ def quantised_graph(network: nn.Module, patches: NDArray[np.uint8]) -> bytes:
             dynamo=False,
             opset_version=17,
             input_names=["patches"],
-            output_names=["maps"],
+            output_names=[*Prediction._fields[: len(network(example))]],
             dynamic_axes={"patches": {0: "batch"}},
         )
         nodes = onnx.load(exact).graph.node

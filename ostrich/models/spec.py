@@ -9,6 +9,8 @@ OFFSET_GAIN = 8.0  # the offset maps times this are pixels
 # The kinds of map, by their number: the foreground alone; with the distance to the outline; or with
 # the offset to the nucleus's centre in rows and in columns.
 BINARY, DISTANCE, OFFSETS = 1, 2, 3
+CELL_TYPES = ("epithelial", "immune", "stromal")
+TYPE_STRIDE_PX = 4  # how many times coarser the maps of those types are than the others
 
 
 @dataclass(frozen=True)

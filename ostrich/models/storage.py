@@ -14,7 +14,8 @@ from ostrich.errors import ModelError
 from ostrich.models.spec import HALO_PX, PATCH_PX
 
 FORMAT = 2
-_UNSTATED = {"patch_px": PATCH_PX, "halo_px": HALO_PX, "detail": 1}  # as in all files of format 1
+# As in all files of format 1.
+_UNSTATED = {"patch_px": PATCH_PX, "halo_px": HALO_PX, "detail": 1, "licence": ""}
 
 
 @dataclass(frozen=True)

@@ -94,12 +94,12 @@ class UNet(nn.Module):
 
 
 class FoldedUNet(nn.Module):
-    """From uint8 patches (n, rows, columns, channels) to float32 maps, with no BatchNorm."""
+    """From uint8 patches (n, rows, columns, channels) to the fields of a `Prediction`."""
 
     @torch.no_grad()
-    def __init__(self, network: UNet) -> None:
+    def __init__(self, network: UNet, head: nn.Conv2d | None = None) -> None:
         super().__init__()
-        self.network = copy.deepcopy(network).cpu().eval()
+        self.network, self.types = copy.deepcopy(network).cpu().eval(), copy.deepcopy(head)
         for module in list(self.network.modules()):
             layers = list(module.named_children())
             for (first, convolution), (second, norm) in zip(layers, layers[1:], strict=False):
@@ -110,9 +110,11 @@ class FoldedUNet(nn.Module):
         bias.add_(weight.mul_(_CONTRAST / 127.5).sum((1, 2, 3)) / 2)
         self.requires_grad_(False).eval()
 
-    def forward(self, patches: Tensor) -> Tensor:
+    def forward(self, patches: Tensor) -> tuple[Tensor, ...]:
         last = self.network.exit
         image = patches.to(last.weight.dtype).permute(0, 3, 1, 2) - 128  # whole, for int8
-        features = self.network.features(image).permute(0, 2, 3, 1).float()
+        features = self.network.features(image)
+        types = [] if self.types is None else [self.types(features).float()]
+        features = features.permute(0, 2, 3, 1).float()
         maps = features @ last.weight.flatten(1).T.float() + last.get_parameter("bias").float()
-        return smoothed(maps.permute(0, 3, 1, 2))
+        return smoothed(maps.permute(0, 3, 1, 2)), *types

@@ -34,13 +34,18 @@ class Outlines:
 
 
 def trace(
-    labels: NDArray[np.int32], foreground: NDArray[np.float32], runs: Runs, origin: tuple[int, int]
+    labels: NDArray[np.int32],
+    foreground: NDArray[np.float32],
+    runs: Runs,
+    origin: tuple[int, int],
+    starts: NDArray | None = None,
 ) -> Outlines:
     """Outline the nuclei of `runs` where `foreground` crosses zero, or midway to a neighbour.
 
-    `origin` is the (row, column) of the arrays' corner. It only moves the outlines.
+    `origin` is the (row, column) of the arrays' corner. It only moves the outlines. `starts` are
+    pixels at their tops, if not their first.
     """
-    starts = runs.spans[runs.offsets[:-1], :2]
+    starts = runs.spans[runs.offsets[:-1], :2] if starts is None else starts.astype(np.int32)
     room = 4 * int((runs.spans[:, 2] - runs.spans[:, 1]).sum()) + 2 * len(runs)
     return Outlines(*_trace_all(labels, foreground, starts, origin, room))
 

@@ -21,7 +21,7 @@ def _scan(labels: NDArray[np.int32]) -> NDArray[np.int32]:
     for row in range(labels.shape[0]):
         current, start = 0, 0
         for column in range(labels.shape[1] + 1):
-            label = labels[row, column] if column < labels.shape[1] else 0
+            label = max(labels[row, column], 0) if column < labels.shape[1] else 0
             if label != current:
                 if current:
                     found[count] = row, start, column, current

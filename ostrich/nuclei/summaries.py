@@ -7,15 +7,20 @@ Figures = dict[str, float | None]
 _PERCENTILES = {"min": 0, "p5": 5, "p25": 25, "median": 50, "p75": 75, "p95": 95, "max": 100}
 
 
-def distribution(values: NDArray) -> Figures:
+def moments(values: NDArray) -> Figures:
     """None stands for what too few values leave undefined. NaNs are left out."""
     values = values[np.isfinite(values)].astype(np.float64)
-    if not len(values):
-        return {"n": 0} | dict.fromkeys(("mean", "sd", *_PERCENTILES))
-    levels = np.percentile(values, list(_PERCENTILES.values())).tolist()
-    quantiles = dict(zip(_PERCENTILES, levels, strict=True))
+    mean = float(values.mean()) if len(values) else None
     sd = float(values.std(ddof=1)) if len(values) > 1 else None
-    return {"n": len(values), "mean": float(values.mean()), "sd": sd} | quantiles
+    return {"n": len(values), "mean": mean, "sd": sd}
+
+
+def distribution(values: NDArray) -> Figures:
+    values = values[np.isfinite(values)].astype(np.float64)
+    if not len(values):
+        return moments(values) | dict.fromkeys(_PERCENTILES)
+    levels = np.percentile(values, list(_PERCENTILES.values())).tolist()
+    return moments(values) | dict(zip(_PERCENTILES, levels, strict=True))
 
 
 def axial_distribution(degrees: NDArray) -> Figures:

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ostrich.atomic import writing
+from ostrich.cell_types.scores import is_ignored
+from ostrich.results.classes import type_title
 from ostrich.results.features import CLOSING, OPENING, features
 from ostrich.results.parquet import Table
 
@@ -19,15 +21,15 @@ class Tiles:
     shape: tuple[int, int]
     squares: NDArray  # in raster order
     tissue_mm2: NDArray
-    of_nucleus: NDArray
+    of_nucleus: NDArray  # beyond the last, for one that does not count
 
     def total(self, weights: NDArray | None = None) -> NDArray:
-        return np.bincount(self.of_nucleus, weights, len(self.squares))
+        return np.bincount(self.of_nucleus, weights, len(self.squares))[: len(self.squares)]
 
-    def density(self) -> NDArray:
+    def density(self, members: NDArray | None = None) -> NDArray:
         """Nuclei per mm² of tissue, as an image."""
         enough = self.tissue_mm2 >= _LEAST_TISSUE * TILE_UM**2 / 1e6
-        return (self.total() / np.where(enough, self.tissue_mm2, np.nan)).reshape(self.shape)
+        return (self.total(members) / np.where(enough, self.tissue_mm2, np.nan)).reshape(self.shape)
 
 
 def write_density(path: Path, table: Table, tiles: Tiles) -> None:
@@ -45,6 +47,11 @@ def write_density(path: Path, table: Table, tiles: Tiles) -> None:
             measurements["Positive %"] = (
                 100 * tiles.total(positive == 1) / tiles.total(positive >= 0)
             )
+    kinds = table.kinds()
+    for kind, name in enumerate(table.cell_types):
+        if not is_ignored(name):
+            density = tiles.density(kinds == kind).ravel()
+            measurements[f"{type_title(name)}: Nuclei per mm^2"] = density
     kept = (count > 0) | (tiles.tissue_mm2 > 0)
     text = features(
         "tile", tiles.squares[kept], {name: one[kept] for name, one in measurements.items()}

@@ -9,7 +9,6 @@ import shapely
 from numpy.typing import NDArray
 
 OPENING, SEPARATOR, CLOSING = b'{"type":"FeatureCollection","features":[\n', b",\n", b"\n]}\n"
-CLASSES = {True: ("Positive", (250, 62, 62)), False: ("Negative", (112, 112, 225))}
 
 
 def _joined(*parts: str | pa.Array) -> pa.Array:
@@ -40,32 +39,47 @@ def _measurements(measurements: dict[str, NDArray]) -> list[str | pa.Array]:
     return parts
 
 
+def classifications(names: list[str], colours: list[tuple[int, int, int]]) -> pa.Array:
+    """What `features` takes for each class. An empty name is no class."""
+    stated = (
+        json.dumps({"name": name, "color": colour}, ensure_ascii=False, separators=(",", ":"))
+        for name, colour in zip(names, colours, strict=True)
+    )
+    return pa.array(
+        f'"classification":{text},' if name else ""
+        for name, text in zip(names, stated, strict=True)
+    )
+
+
+def _polygons(key: str, polygons: NDArray) -> list[str | pa.Array]:
+    offsets = np.append(0, shapely.get_num_coordinates(polygons).cumsum()).astype(np.int32)
+    x, y = map(_numbers, shapely.get_coordinates(polygons).T.copy())
+    corners = pa.ListArray.from_arrays(offsets, pc.binary_join_element_wise(x, y, ","))
+    return [
+        f'"{key}":{{"type":"Polygon","coordinates":[[[',
+        pc.binary_join(corners, "],["),
+        "]]]},",
+    ]
+
+
 def features(
     kind: str,
     polygons: NDArray,
     measurements: dict[str, NDArray],
     ids: pa.Array | None = None,
-    positive: pa.Array | None = None,
+    classes: pa.Array | None = None,
+    nuclei: NDArray | None = None,
 ) -> bytes:
     """One feature for each polygon without holes, with `SEPARATOR` between them."""
     if not len(polygons):
         return b""
-    offsets = np.append(0, shapely.get_num_coordinates(polygons).cumsum()).astype(np.int32)
-    x, y = map(_numbers, shapely.get_coordinates(polygons).T.copy())
-    rings = pc.binary_join(
-        pa.ListArray.from_arrays(offsets, pc.binary_join_element_wise(x, y, ",")), "],["
-    )
-    classes = [
-        f'"classification":{{"name":"{name}","color":[{r},{g},{b}]}},'
-        for name, (r, g, b) in CLASSES.values()
-    ]
     text = _joined(
         '{"type":"Feature",',
         *(['"id":"', ids, '",'] if ids is not None else []),
-        '"geometry":{"type":"Polygon","coordinates":[[[',
-        rings,
-        f']]]}},"properties":{{"objectType":"{kind}",',
-        "" if positive is None else pc.if_else(positive, *classes),
+        *_polygons("geometry", polygons),
+        *([] if nuclei is None else _polygons("nucleusGeometry", nuclei)),
+        f'"properties":{{"objectType":"{kind}",',
+        "" if classes is None else classes,
         '"measurements":{',
         *_measurements(measurements),
         "}}}" + SEPARATOR.decode(),

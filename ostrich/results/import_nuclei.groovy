@@ -4,7 +4,7 @@
  * Set RESULTS, then choose Run (not "Run for project"). Your own objects stay, and a second run
  * adds no duplicates. Nuclei from an earlier run of Ostrich on the same slide are brought up to date.
  */
-// Edition 2
+// Edition 3
 import java.util.zip.ZipFile
 import qupath.lib.io.GsonTools
 import qupath.lib.io.PathIO
@@ -14,6 +14,10 @@ import qupath.lib.scripting.QP
 RESULTS = ''
 // With true, only the open image is filled, and only inside its selected annotations.
 ONLY_SELECTED = false
+// With true, cells are imported in place of nuclei, for slides that have a cells.zip.
+CELLS = false
+// A measurement that notes the class which Ostrich gave, so that a class of yours can be told from it.
+GIVEN = 'Ostrich class code'
 
 /** How many names, from the end, two paths have in common. */
 int sharedEnding(String a, String b) {
@@ -48,7 +52,7 @@ List candidates(entry, List slides) {
 
 /** Calls back with the nuclei, at most 50,000 at a time. */
 void eachPart(File folder, Closure use) {
-    def archive = new File(folder, 'qupath.zip')
+    def archive = new File(folder, CELLS && new File(folder, 'cells.zip').exists() ? 'cells.zip' : 'qupath.zip')
     if (!archive.exists()) {
         use(new File(folder, 'nuclei.geojson').withInputStream { PathIO.readObjectsFromGeoJSON(it) })
         return
@@ -61,8 +65,15 @@ void eachPart(File folder, Closure use) {
     }
 }
 
+/** Small enough to be exact in a list of floats. */
+double classCode(nucleus) {
+    return (nucleus.getPathClass()?.toString() ?: '').hashCode() & 0x7fffff
+}
+
 boolean hasYourClass(nucleus) {
-    return !(nucleus.getPathClass()?.toString() in [null, 'Positive', 'Negative'])
+    def (name, given) = [nucleus.getPathClass()?.toString(), nucleus.getMeasurements().get(GIVEN)]
+    if (given == null || Double.isNaN(given as double)) return !(name in [null, 'Positive', 'Negative'])
+    return name != null && classCode(nucleus) != given
 }
 
 /** Whether an imported nucleus is still the one in the results. What you added to it is no change. */
@@ -95,6 +106,7 @@ String fill(imageData, Map slide, File folder) {
         if (nuclei) slideMark = nuclei[0].getID().getMostSignificantBits()
         nuclei.findAll(wanted).each { fresh ->
             def old = present[fresh.getID()]
+            if (fresh.getPathClass() != null) fresh.getMeasurements().put(GIVEN, classCode(fresh))
             if (old != null && isCurrent(old, fresh)) {
                 present.remove(fresh.getID())
                 kept++

@@ -9,18 +9,7 @@ from ostrich.results import files
 from ostrich.results.cohort import Entry, figures
 from ostrich.results.flags import cohort_flags
 from ostrich.results.pages import render
-
-_FIGURES = {
-    "nuclei": "Nuclei",
-    "tissue_mm2": "Tissue mm²",
-    "artefact_mm2": "Left out mm²",
-    "density_per_mm2": "Nuclei per mm²",
-    "hot_spot_per_mm2": "Hot spot per mm²",
-    "area_um2_mean": "Mean area µm²",
-    "circularity_mean": "Mean circularity",
-    "pleomorphism": "Pleomorphism",
-    "positive_fraction": "Positive fraction",
-}
+from ostrich.results.plots import FIGURES, Plots
 
 
 def index_html(entries: list[Entry]) -> str:
@@ -35,11 +24,15 @@ def index_html(entries: list[Entry]) -> str:
         }
         for entry, values, own in zip(entries, measured, flags, strict=True)
     ]
-    shown = {key for values in measured for key, value in values.items() if value is not None}
+    plots = Plots(entries)
+    types = (f"fraction_{name}" for one in entries for name in one.summary.get("cell_types", ()))
+    tabled = {*FIGURES, *types}
     return render(
         "index.html",
         rows=rows,
-        figures={key: title for key, title in _FIGURES.items() if key in shown},
+        plots=plots,
+        figures={key: title for key, title in plots.titles.items() if key in tabled},
+        stains=sorted({one.summary["stain"] for one in entries if one.summary.get("nuclei")}),
         columns=list(dict.fromkeys(key for entry in entries for key in entry.columns)),
     )
 

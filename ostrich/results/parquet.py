@@ -1,16 +1,18 @@
 """nuclei.parquet: GeoParquet, written and read a piece at a time."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from ostrich.atomic import writing
+from ostrich.cell_types.scores import is_ignored
 from ostrich.errors import OstrichError
 from ostrich.results.files import FORMAT
 
@@ -23,14 +25,13 @@ _GEO = {
 }
 
 
-def write_table(path: Path, pieces: Iterable[pa.Table]) -> None:
+def write_table(path: Path, pieces: Iterable[pa.Table], cell_types: Sequence[str] = ()) -> None:
     """There must be at least one piece, even if it is empty."""
     pieces = iter(pieces)
     first = next(pieces)
-    schema = first.schema.with_metadata(
-        {"geo": json.dumps(_GEO), "ostrich": json.dumps({"format": FORMAT})}
-    )
-    options = {"use_dictionary": False, "write_statistics": ["label", "x_px", "y_px"]}
+    stated = {"format": FORMAT} | ({"cell_types": cell_types} if cell_types else {})
+    schema = first.schema.with_metadata({"geo": json.dumps(_GEO), "ostrich": json.dumps(stated)})
+    options = {"use_dictionary": ["cell_type"], "write_statistics": ["label", "x_px", "y_px"]}
     with (
         writing(path) as unfinished,
         unfinished.open("wb") as file,
@@ -51,13 +52,30 @@ class Table:
         self._schema = self._metadata.schema.to_arrow_schema()
         self.names: list[str] = self._schema.names
         self.rows: int = self._metadata.num_rows
+        stated = json.loads(self._metadata.metadata[b"ostrich"])
+        self.cell_types: list[str] = stated.get("cell_types", [])
 
-    def column(self, name: str) -> NDArray:
-        """`positive` is 1 or 0, and NaN where its measurement is missing."""
+    def _read(self, name: str) -> pa.ChunkedArray:
         with self._path.open("rb") as file:
             reader = pq.ParquetFile(file, metadata=self._metadata)
-            column = reader.read([name], use_threads=False)[name]
-        return (column.cast(pa.float32()) if name == "positive" else column).to_numpy()
+            return reader.read([name], use_threads=False)[name]
+
+    def column(self, name: str) -> NDArray:
+        """`positive` is 1 or 0. It and `grade` are NaN where the rule's measurement is missing."""
+        column = self._read(name)
+        return (column.cast(pa.float32()) if name in ("positive", "grade") else column).to_numpy()
+
+    def kinds(self) -> NDArray[np.int8]:
+        """Each nucleus's place in `cell_types`, or -1."""
+        if not self.cell_types:
+            return np.full(self.rows, -1, np.int8)
+        places = pc.index_in(self._read("cell_type"), pa.array(self.cell_types))
+        return places.fill_null(-1).to_numpy().astype(np.int8)
+
+    def counted(self) -> NDArray[np.bool_]:
+        """Which nuclei the figures are taken from."""
+        counts = np.array([not is_ignored(name) for name in [*self.cell_types, ""]])
+        return np.ones(self.rows, bool) if counts.all() else counts[self.kinds()]
 
     def centroids(self) -> NDArray[np.float64]:
         """(x, y) in level 0 pixels."""
@@ -78,9 +96,9 @@ class Table:
             table = reader.read_row_groups(np.unique(group).tolist(), columns, use_threads=False)
         return table.take(rows - skipped[group])
 
-    def pieces(self, columns: list[str] | None = None, without: str = "") -> Iterator[pa.Table]:
+    def pieces(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
         """At most `PIECE_ROWS` rows each. An empty table has one, which is empty."""
-        columns = columns or [name for name in self.names if name != without]
+        columns = columns or self.names
         if not self.rows:
             yield self._schema.empty_table().select(columns)
         with self._path.open("rb") as file:

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from ostrich.cell_types.scores import UNCLASSIFIED
 from ostrich.results import pictures
-from ostrich.results.columns import SHAPES, qupath_name
+from ostrich.results.classes import Classes, type_title
+from ostrich.results.columns import SHAPES, mean_columns, qupath_name
 from ostrich.results.density import TILE_UM
 from ostrich.results.flags import slide_flags
 from ostrich.results.pages import render
@@ -23,7 +25,7 @@ _HISTOGRAMS = (
     "confidence",
     "likelihood",
 )
-_MOST_STAINS = 6
+_MOST_STAINS, _PLAIN = 6, (0, 224, 75)
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Detail:
     picture: Image.Image
     corner_px: tuple[int, int]  # (x, y)
     polygons: NDArray
-    positive: NDArray[np.bool_]
+    classes: NDArray[np.int64]  # their places in `Classes`
 
 
 def report_html(
@@ -43,9 +45,15 @@ def report_html(
     density: NDArray,
     details: list[Detail],
     regions: NDArray,
+    spot: tuple[float, int],
 ) -> str:
-    """`density` is per mm² on the tiles of the density map, and `regions` holds their rings."""
-    top = float(np.nanmax(density, initial=1))
+    """`density` is per mm² on the tiles of the density map, and `regions` holds their rings.
+
+    `spot` has the radius in µm of the densest spot, and the nuclei of the most positive.
+    """
+    top, classed = float(np.nanmax(density, initial=1)), Classes(table.cell_types)
+    shown = sorted({int(place) for detail in details for place in np.unique(detail.classes)})
+    colours = {place: classed.colours[place] if any(shown) else _PLAIN for place in shown}
     return render(
         "report.html",
         summary=summary,
@@ -65,18 +73,26 @@ def report_html(
                 "uri": pictures.data_uri(detail.picture),
                 "size": detail.picture.size,
                 "corner": detail.corner_px,
-                "others": pictures.svg_path(detail.polygons[~detail.positive], detail.corner_px),
-                "positive": pictures.svg_path(detail.polygons[detail.positive], detail.corner_px),
+                "outlines": [
+                    (colour, pictures.svg_path(detail.polygons[own], detail.corner_px))
+                    for place, colour in colours.items()
+                    if (own := detail.classes == place).any()
+                ],
             }
             for detail in details
         ],
+        key={classed.names[n] or UNCLASSIFIED: one for n, one in colours.items() if any(shown)},
+        type_title=type_title,
+        spot_radius_um=spot[0],
+        spot_nuclei=spot[1],
         histograms=_histograms(table),
     )
 
 
 def _histograms(table: Table) -> dict[str, dict[str, Any]]:
     whole, drawn = ~table.column("on_edge"), {}
-    stains = [name for name in table.names if name.endswith("_mean")][:_MOST_STAINS]
+    means = mean_columns(table.names).items()
+    stains = [name for name, (_, part) in means if part == "nucleus"][:_MOST_STAINS]
     for name in (name for name in (*_HISTOGRAMS, *stains) if name in table.names):
         values = table.column(name)
         values = values[np.isfinite(values) & (whole if name in SHAPES else True)]

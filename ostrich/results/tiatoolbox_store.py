@@ -9,8 +9,8 @@ import shapely
 from tiatoolbox.annotation.storage import Annotation, SQLiteStore
 
 from ostrich.atomic import writing
+from ostrich.results.classes import Classes
 from ostrich.results.columns import exported
-from ostrich.results.features import CLASSES
 from ostrich.results.files import FORMAT
 from ostrich.results.parquet import Table
 
@@ -25,7 +25,7 @@ class Store(SQLiteStore):
 
 
 def write_store(path: Path, table: Table) -> None:
-    names = ["label", *exported(table.names)]
+    names, classes = ["label", *exported(table.names)], Classes(table.cell_types)
     with writing(path) as unfinished, closing(Store(unfinished, compression_level=1)) as store:
         store.metadata["ostrich_format"] = FORMAT
         for piece in table.pieces():
@@ -33,8 +33,7 @@ def write_store(path: Path, table: Table) -> None:
                 {name: value for name, value in row.items() if not math.isnan(value)}
                 for row in piece.select(names).to_pylist()
             ]
-            if "positive" in table.names:
-                for row, positive in zip(rows, piece["positive"].to_pylist(), strict=True):
-                    row |= {} if positive is None else {"type": CLASSES[positive][0]}
+            for row, place in zip(rows, classes.of(piece).tolist(), strict=True):
+                row |= {"type": classes.names[place]} if place else {}
             polygons = shapely.from_wkb(piece["geometry"].to_numpy())
             store.append_many(map(Annotation, polygons, rows), piece["uuid"].to_pylist())

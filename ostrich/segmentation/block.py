@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ostrich.models.model import Model
+from ostrich.models.model import Model, Prediction
+from ostrich.models.spec import CELL_TYPES, TYPE_STRIDE_PX
 from ostrich.nuclei.outlines import placed, trace
 from ostrich.nuclei.runs import Runs
 from ostrich.nuclei.scanning import label_runs
@@ -17,12 +18,15 @@ from ostrich.slides.source import Box
 
 @dataclass(frozen=True)
 class Found:
-    """Runs and pixels are measured from the corner of the block's window."""
+    """Runs and images are measured from the corner of the block's window."""
 
     polygons: NDArray  # in level 0 pixels
     anchors: NDArray[np.int64]  # on the slide's grid
     scores: NDArray[np.float64]
     runs: Runs
+    numbers: NDArray[np.int64]  # in `labels`
+    labels: NDArray[np.int32]  # of the other blocks' nuclei too; -1 where nothing was read
+    types: NDArray[np.float32] | None  # as in a `Prediction`
     pixels: NDArray  # to measure: raw fluorescence, or else as seen
     seen: NDArray[np.uint8]  # by the model
     lost: list[Box]  # on the slide's grid
@@ -45,15 +49,23 @@ def seen_patch(
     return raw, seen, lost
 
 
+def _coarse(box: Box, corner: Box) -> Box:
+    """The box's size at the corner's place, on the maps of types."""
+    rows, columns = (-(-side // TYPE_STRIDE_PX) for side in (box.rows, box.columns))
+    return Box(corner.row // TYPE_STRIDE_PX, corner.column // TYPE_STRIDE_PX, rows, columns)
+
+
 def _infer(
     block: Block, view: View, model: Model, reading: Reading
-) -> tuple[NDArray, NDArray[np.uint8], NDArray[np.float32], list[Box]]:
+) -> tuple[NDArray, NDArray[np.uint8], Prediction, list[Box]]:
     """Of the block's window: `Found.pixels` and `seen`, the joined maps, and what is lost."""
     window, lost, grid = block.window, [], Grid(model.patch_px, model.halo_px)
     fine = replace(view, frame=view.frame.coarser(1 / model.detail))
     seen = np.zeros((window.rows, window.columns, len(view.channels)), np.uint8)
     pixels = np.zeros(seen.shape, view.source.dtype) if reading.modality == "fluorescence" else seen
     maps = np.zeros((model.map_channels, window.rows, window.columns), np.float32)
+    coarse = _coarse(window, window)
+    types = np.zeros((len(CELL_TYPES), coarse.rows, coarse.columns), np.float32)
     for at in range(0, len(block.cores), model.batch):
         cores, patches = block.cores[at : at + model.batch], []
         for core in cores:
@@ -65,14 +77,26 @@ def _infer(
                 patch = seen_patch(fine, reading, box.scaled(model.detail))[1]
             patches.append(patch)
             lost += [box & core for box in unreadable if not (box & core).empty]
-        for core, predicted in zip(cores, model.predict(np.stack(patches)), strict=True):
-            inner = core.within(grid.patch_of(core))
-            maps[:, *core.within(window).slices] = predicted[:, *inner.slices]
-    return pixels, seen, maps, lost
+        predicted = model.predict(np.stack(patches))
+        for n, core in enumerate(cores):
+            inner, place = core.within(grid.patch_of(core)), core.within(window)
+            maps[:, *place.slices] = predicted.maps[n, :, *inner.slices]
+            if predicted.types is not None:
+                own = predicted.types[n, :, *_coarse(core, inner).slices]
+                types[:, *_coarse(core, place).slices] = own
+    return pixels, seen, Prediction(maps, None if predicted.types is None else types), lost
+
+
+def _mark_unread(labels: NDArray[np.int32], block: Block, lost: list[Box], core_px: int) -> None:
+    window, run = block.window, {(core.row, core.column) for core in block.cores}
+    skipped = [one for one in window.cells(core_px, core_px) if (one.row, one.column) not in run]
+    for box in skipped + lost:
+        area = labels[(box & window).within(window).slices]
+        area[area == 0] = -1
 
 
 def find_nuclei(block: Block, view: View, model: Model, reading: Reading) -> Found:
-    pixels, seen, maps, lost = _infer(block, view, model, reading)
+    pixels, seen, (maps, types), lost = _infer(block, view, model, reading)
     instances = model.decode(maps)
     corner, frame, owned = (block.window.row, block.window.column), view.frame, block.owned
     anchors = instances.anchors + corner
@@ -81,4 +105,6 @@ def find_nuclei(block: Block, view: View, model: Model, reading: Reading) -> Fou
     runs = label_runs(instances.labels, len(anchors)).take(ours)
     outlines = trace(instances.labels, instances.foreground, runs, corner)
     polygons = placed(outlines, (frame.scale_x, frame.scale_y), (frame.width_px, frame.height_px))
-    return Found(polygons, anchors[ours], instances.scores[ours], runs, pixels, seen, lost)
+    labels, scores = instances.labels, instances.scores[ours]
+    _mark_unread(labels, block, lost, Grid(model.patch_px, model.halo_px).core_px)
+    return Found(polygons, anchors[ours], scores, runs, ours + 1, labels, types, pixels, seen, lost)

@@ -33,7 +33,7 @@ def _fit(
         boxes.add(Box(int(corner[0]), int(corner[1]), side, side))
     areas_px, scores = [], []
     for box in boxes:
-        [maps] = model.predict(seen_patch(view, reading, box.scaled(model.detail))[1][None])
+        [maps] = model.predict(seen_patch(view, reading, box.scaled(model.detail))[1][None]).maps
         found = model.decode(np.ascontiguousarray(maps[:, *(box & frame.box).within(box).slices]))
         areas_px += np.bincount(found.labels.ravel())[1:].tolist()
         scores += found.scores.tolist()

@@ -12,7 +12,7 @@ from ostrich.slides.masks import grown
 from ostrich.slides.mending import AsRgb, Despiked
 from ostrich.slides.slide import Frame, View
 from ostrich.slides.source import Box, Source
-from ostrich.stains import Rgb, Stains
+from ostrich.stains import Rgb, Stains, has_eosin
 
 _PADDING_UM, _BYTES = (
     6,
@@ -32,6 +32,10 @@ class Reading:
     ycbcr: bool = False  # whether that is what the file calls RGB
     spikes: tuple[float, float] | None = None  # as `Despiked` takes them
     light: Light | None = None
+
+    @property
+    def has_eosin(self) -> bool:
+        return has_eosin(self.stains.names if self.stains else None)
 
     def fields(self) -> dict[str, Any]:
         """All but the cells of `light`, which are too many for JSON."""

@@ -9,12 +9,15 @@ from ostrich.errors import SettingsError
 from ostrich.slides.annotations import read_annotations
 from ostrich.slides.slide import Frame
 
+MOST_BORDERS = 16  # with more classes than this, they are names rather than kinds of tissue
+
 
 @dataclass(frozen=True)
 class Region:
     name: str
     classification: str
     geometry: shapely.Geometry  # in level 0 pixels, on the slide, less what is to be ignored
+    drawn: shapely.Geometry | None = None
 
 
 def whole_slide(frame: Frame) -> shapely.Polygon:
@@ -55,11 +58,10 @@ def read_regions(path: Path, frame: Frame) -> list[Region]:
         return polygonal(geometry - shapely.union_all(near)) if len(near) else geometry
 
     regions = [
-        Region(
-            one.name or f"Region {one.number}", one.classification, allowed(polygonal(one.geometry))
-        )
+        Region(one.name or f"Region {one.number}", one.classification, allowed(drawn), drawn)
         for one in areas
         if not one.ignored
+        for drawn in [polygonal(one.geometry)]
     ]
     unclear = [one.number for one in areas if one.ignored and one.is_box]
     if unclear and not any(one.geometry.area for one in regions):
@@ -68,6 +70,24 @@ def read_regions(path: Path, frame: Frame) -> list[Region]:
             "left out. To measure inside it, give it another class; to leave it out, Ignore*."
         )
     return regions or [Region("Whole slide", "", allowed(slide))]
+
+
+def by_class(regions: list[Region]) -> dict[str, list[int]]:
+    """The places of the regions of each class."""
+    places: dict[str, list[int]] = {}
+    for place, region in enumerate(regions):
+        places.setdefault(region.classification, []).append(place)
+    return dict(sorted(places.items()))
+
+
+def class_borders(regions: list[Region]) -> dict[str, shapely.Geometry]:
+    """Each class as it was drawn: what is ignored inside a tumour is not its margin."""
+    named = {name: own for name, own in by_class(regions).items() if name}
+    return {
+        name: shapely.union_all([regions[place].drawn for place in own])
+        for name, own in named.items()
+        if len(named) <= MOST_BORDERS
+    }
 
 
 def polygonal(geometry: shapely.Geometry) -> shapely.Geometry:

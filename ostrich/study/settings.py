@@ -12,11 +12,17 @@ from typing import Any
 import fastjsonschema
 import yaml
 
+from ostrich.cell_types.names import type_names
+from ostrich.cell_types.rules import RuleError, parse_rule
 from ostrich.errors import SettingsError
 from ostrich.locations import WORKFLOW
-from ostrich.yaml_files import read_yaml
+from ostrich.yaml_files import parse_yaml, read_yaml
 
-PER_SLIDE = ("model", "mpp", "regions", "stain", "positive", "channel", "artefacts")
+PER_SLIDE = (
+    *("model", "mpp", "regions", "stain", "channel", "artefacts"),
+    *("positive", "types", "cell_um"),
+)
+NO_TYPES = "none"
 
 
 @cache
@@ -47,15 +53,17 @@ def checked(stated: Mapping[str, Any], origin: str) -> dict[str, Any]:
             raise SettingsError(
                 f"{origin}: unknown setting `{written}`. {hint}The settings are {', '.join(known)}."
             )
-        if value is None or str(value).strip().lower() in ("", "null", "none", "~"):
+        if value is None or _word(value) in ("", "null", "~", *["none"] * (key != "types")):
             settings[key] = None
             continue
         try:
             settings[key] = _COERCIONS.get(key, _text)(value)
             _validator(key)(settings[key])
-        except (ValueError, TypeError, RecursionError) as error:
+        except (RuleError, ValueError, TypeError, RecursionError) as error:
+            cause = f": {error}" if isinstance(error, RuleError) else ""
             raise SettingsError(
-                f"{origin}: `{key}` cannot be {value!r}. Set it to {known[key]['description']}."
+                f"{origin}: `{key}` cannot be {repr(value)[:300]}{cause}. "
+                f"Set it to {known[key]['description']}."
             ) from error
     return settings
 
@@ -104,23 +112,47 @@ def _stain(value: Any) -> Any:
     return stain
 
 
-def _positive(value: Any) -> dict[str, Any]:
-    if isinstance(value, str):
-        value = value.rsplit(">", 1)
+def _rule(value: Any, *, graded: bool = False) -> str:
+    if isinstance(value, dict) and len(value) == 1:  # YAML takes `DAB: Mean > 0.2` for a mapping
+        [(name, rest)] = value.items()
+        return _rule(f"{name}: {rest}", graded=graded)
+    if not isinstance(value, str):
+        raise RuleError("it is no rule")
+    return str(parse_rule(value, graded=graded))
+
+
+def _positive(value: Any) -> str:
+    if isinstance(value, dict) and value.keys() == {"measurement", "threshold"}:
+        value = [value["measurement"], value["threshold"]]
     if isinstance(value, list):
-        value = dict(zip(("measurement", "threshold"), value, strict=True))
-    if "threshold" not in value and len(value) == 1:  # YAML takes `DAB: Mean > 0.2` for a mapping
-        return _positive(": ".join(*value.items()))
-    if re.fullmatch(r"\s*[1-9]\d{0,2},\d{3}\s*", str(value.get("threshold"))):
-        raise ValueError("1,500 may be 1.5 or 1500")
-    return value | {
-        "measurement": _text(value.get("measurement", "")),
-        "threshold": _number(value.get("threshold")),
-    }
+        name, threshold = value
+        value = f"`{str(name).strip()}` > {threshold}"
+    return _rule(value, graded=True)
 
 
-_COERCIONS = {"mpp": _number, "outputs": _outputs, "stain": _stain, "positive": _positive} | {
-    "artefacts": _word,
-    "device": _word,
-    "upgrade": _word,
+def _types(value: Any) -> str | list[list[str]]:
+    if isinstance(value, str) and not re.search("[<>≥≤]|[=!]=", value):
+        return NO_TYPES if _word(value) == NO_TYPES else value.strip()
+    if isinstance(value, str):
+        braced = value if value.lstrip().startswith("{") or "\n" in value else f"{{{value}}}"
+        value = parse_yaml(braced.encode(), "`types`")
+    mappings = value if isinstance(value, list) else [value]
+    stated = [(str(name), rule) for one in mappings for name, rule in dict(one).items()]
+    names = type_names([name for name, _ in stated])
+    pairs = []
+    for name, (_, rule) in zip(names, stated, strict=True):
+        try:
+            pairs.append([name, _rule(rule)])
+        except RuleError as error:
+            raise RuleError(f"in the rule of {name!r}, {error}") from error
+    return pairs
+
+
+_COERCIONS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("mpp", "cell_um"), _number),
+    **dict.fromkeys(("artefacts", "device", "upgrade"), _word),
+    "outputs": _outputs,
+    "stain": _stain,
+    "positive": _positive,
+    "types": _types,
 }

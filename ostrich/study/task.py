@@ -15,7 +15,9 @@ class Task:
     own_mpp: float | None = None  # from the sheet, in place of what the slide states
     regions: str | None = None  # this slide's file
     stain: str | dict[str, Any] | None = None
-    positive: dict[str, Any] | None = None
+    positive: str | None = None  # a rule
+    types: str | list[list[str]] | None = None  # `NO_TYPES`, a classifier, or names and rules
+    cell_um: float | None = None
     channel: str | None = None
     artefacts: str | None = None
     columns: dict[str, str] = field(default_factory=dict)  # the user's own, from the sheet

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ostrich.datasets.examples import CELL_TYPES, Example
+from ostrich.datasets.examples import Example
 from ostrich.datasets.split import Split
 from ostrich.errors import SettingsError
 from ostrich.models.generator import Mix
@@ -25,7 +25,6 @@ from ostrich.training.unpaired import Unpaired
 from ostrich.training.voronoi_otsu import voronoi_otsu
 
 _WARM_UP, _COOL_DOWN = 0.02, 0.7  # the shares of the steps in which the rate rises and falls
-_TYPE_STRIDE_PX = 4
 Sources = dict[str, PatchSource]
 
 
@@ -50,11 +49,6 @@ def patch_sources(
         for use, own in sets.items()
         if own
     }
-
-
-def type_head(topology: Topology | UNetTopology) -> nn.Conv2d:
-    """Reads the logits of `CELL_TYPES` from what a network gives beside its maps."""
-    return nn.Conv2d(topology.rest_channels, len(CELL_TYPES), _TYPE_STRIDE_PX, _TYPE_STRIDE_PX)
 
 
 def _fresh(recipe: Recipe) -> nn.Module:

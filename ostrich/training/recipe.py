@@ -66,6 +66,7 @@ class Recipe:
     steps: int
     batch: int
     data: list[DataSet] = field(default_factory=list)
+    licence: str = ""  # that the data demands of the weights
     augmentation: Augmentation = Augmentation()
     loss: LossWeights = LossWeights()
     patch_px: int = 128

@@ -17,11 +17,12 @@ from ostrich.datasets.split import Split
 from ostrich.errors import SettingsError
 from ostrich.evaluation.metrics import Scores
 from ostrich.models.catalogue import TRAINED_NAME
-from ostrich.models.network_file import filled, unpack_network
+from ostrich.models.licences import strictest
+from ostrich.models.network_file import type_head, unpack_network, unpack_type_head
 from ostrich.models.spec import ModelSpec
 from ostrich.models.storage import ModelFile, write_model
 from ostrich.training.curves import plot_curves
-from ostrich.training.learner import Learner, patch_sources, type_head
+from ostrich.training.learner import Learner, patch_sources
 from ostrich.training.loop import CHECKPOINT, Training
 from ostrich.training.outlining import with_outlines
 from ostrich.training.recipe import Recipe
@@ -57,8 +58,7 @@ def claim(
 def _types(recipe: Recipe, split: Split, start: ModelFile | None) -> nn.Module | None:
     if not (split.typed and recipe.loss.types):
         return None
-    head = type_head(recipe.model.topology)
-    return filled(head, start, "types") if start and "types.bias" in start.arrays else head
+    return (start and unpack_type_head(start)) or type_head(recipe.model.topology)
 
 
 def train_network(
@@ -96,7 +96,9 @@ def train_network(
     training.run(minutes)
     model = training.packed(training.kept)
     thresholds = search_thresholds(model, split.validation, recipe.choose_by)
-    model = replace(model, header=model.header | {"thresholds": asdict(thresholds)})
+    licences = [recipe.licence, *(one.header["licence"] for one in (start, teacher) if one)]
+    stated = {"thresholds": asdict(thresholds), "licence": strictest(licences)}
+    model = replace(model, header=model.header | stated)
     write_model(path, model)
     plot_curves(folder / "curves.png", training.history)
     files = {"before": start, "after": model}

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ostrich.datasets.examples import CELL_TYPES, Example
+from ostrich.datasets.examples import Example
+from ostrich.models.spec import CELL_TYPES
 
 TARGETS = ("foreground", "distance", "down", "right", "pull", "contact", "known", "lot", "type")
 FOREGROUND, DISTANCE, DOWN, RIGHT, PULL, CONTACT, KNOWN, LOT, TYPE = range(len(TARGETS))

@@ -10,6 +10,7 @@ from ostrich.datasets.examples import Example
 from ostrich.evaluation.metrics import COUNT_ERROR, Scores
 from ostrich.evaluation.scoring import score_model
 from ostrich.models.cpu import CpuGenerator
+from ostrich.models.model import Prediction
 from ostrich.models.spec import BINARY, DISTANCE, OFFSETS, Thresholds
 from ostrich.models.storage import ModelFile
 
@@ -47,9 +48,9 @@ class _Remembering(CpuGenerator):
 
     def __init__(self, file: ModelFile) -> None:
         super().__init__(file)
-        self._maps: dict[int, NDArray[np.float32]] = {}
+        self._maps: dict[int, Prediction] = {}
 
-    def predict(self, patches: NDArray[np.uint8]) -> NDArray[np.float32]:
+    def predict(self, patches: NDArray[np.uint8]) -> Prediction:
         if (key := hash(patches.tobytes())) not in self._maps:
             self._maps[key] = super().predict(patches)
         return self._maps[key]

@@ -1,6 +1,5 @@
 """Measures a block's nuclei while its pixels are in memory."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,21 +7,26 @@ import pyarrow as pa
 import shapely
 from numpy.typing import NDArray
 
+from ostrich.models.spec import TYPE_STRIDE_PX
+from ostrich.nuclei.appearance import describe
+from ostrich.nuclei.cells import Cells, grow, outer_starts
 from ostrich.nuclei.identity import uuids
-from ostrich.nuclei.intensities import gather, stain_amounts, statistics, texture
-from ostrich.nuclei.outlines import Outlines
+from ostrich.nuclei.intensities import gather
+from ostrich.nuclei.outlines import Outlines, placed, trace
 from ostrich.nuclei.runs import Runs
+from ostrich.nuclei.scanning import label_runs
 from ostrich.nuclei.shapes import measure_shapes
-from ostrich.results.columns import intensity_column
+from ostrich.results.extras import APPEARANCE, CELL, appearance_column
 from ostrich.segmentation.block import Found
 from ostrich.segmentation.grid import Block
 from ostrich.slides.slide import View
 from ostrich.slides.source import Box
+from ostrich.stains import density_table
+from ostrich.workflow.block_intensities import block_intensities, marked
 from ostrich.workflow.parts import RUNS, runs_column
 from ostrich.workflow.tiling import Tiling
 
-_CHROMATIN_OD = 0.0, 1.6
-_CHANNELS_AT_ONCE = 4
+_GLOW = np.tile(np.linspace(0, 1, 256, dtype=np.float32), (3, 1))  # stands for optical density
 
 
 def block_table(
@@ -36,12 +40,24 @@ def block_table(
         kept &= shapely.intersects_xy(
             shapely.from_wkb(tiling.domain.wkb), shapes["x_px"], shapes["y_px"]
         )
-    runs, lost = found.runs.take(np.flatnonzero(kept)), list(found.lost)
-    intensities = _intensities(found.pixels, runs, block, view, tiling, lost)
+    runs = found.runs.take(np.flatnonzero(kept))
+    cells, cell_polygons = (
+        _cells(found, kept, block, tiling) if tiling.decisions.cell_um else (None, None)
+    )
+    intensities, lost = block_intensities(found.pixels, runs, cells, block, view, tiling)
+    lost, extras = found.lost + lost, {}
+    if cells:
+        area_um2 = cells.areas_px() * np.prod(frame.grid_mpp)
+        intensities = {
+            "cell_area_um2": np.maximum(area_um2, shapes["area_um2"][kept])
+        } | intensities
+        extras[CELL] = pa.array(shapely.to_wkb(cell_polygons), pa.binary())
     if lost:  # what could not be decoded, in any channel, leaves the nuclei as it does the tissue
-        read = ~_marked(lost, window)[tuple((found.anchors[kept] - (window.row, window.column)).T)]
+        read = ~marked(lost, window)[tuple((found.anchors[kept] - (window.row, window.column)).T)]
         kept[kept], runs = read, runs.take(np.flatnonzero(read))
         intensities = {name: values[read] for name, values in intensities.items()}
+        extras = {name: values.filter(read) for name, values in extras.items()}
+    extras[APPEARANCE] = appearance_column(_appearance(found, tiling)[found.numbers[kept] - 1])
     measured = {name: values[kept] for name, values in shapes.items()} | intensities
     measured[score_name] = found.scores[kept]
 
@@ -55,6 +71,7 @@ def block_table(
             for name, values in measured.items()
         },
         "on_edge": at_slide_edge | oversized | _touches_any(runs, lost, window),
+        **extras,
         RUNS: runs_column(runs, (window.row, window.column)),
     }
     unreadable = [
@@ -85,66 +102,31 @@ def _touches_edge(runs: Runs, box: Box) -> NDArray[np.bool_]:
     return runs.any(across | (row <= box.row) | (row >= box.row + box.rows - 1))
 
 
-def _marked(boxes: list[Box], window: Box) -> NDArray[np.bool_]:
-    marked = np.zeros((window.rows, window.columns), bool)
-    for box in boxes:
-        marked[(box & window).within(window).slices] = True
-    return marked
-
-
 def _touches_any(runs: Runs, boxes: list[Box], window: Box) -> NDArray[np.bool_]:
     if not boxes:
         return np.zeros(len(runs), bool)
-    values, starts = gather(_marked([box.grown(2) for box in boxes], window)[..., None], runs)
+    values, starts = gather(marked([box.grown(2) for box in boxes], window)[..., None], runs)
     return np.diff(np.append(0, values.cumsum())[starts]) > 0
 
 
-def _intensities(
-    pixels: NDArray, runs: Runs, block: Block, view: View, tiling: Tiling, lost: list[Box]
-) -> dict[str, NDArray]:
-    reading = tiling.reading
-    raw, starts = gather(pixels, runs)
-    if stains := reading.measuring_stains():
-        amounts = stain_amounts(raw, stains)
-        stained = zip(stains.names, amounts, strict=True)
-        by_name = {name: statistics(values, starts) for name, values in stained}
-        chromatin = texture(amounts[0], runs, _CHROMATIN_OD)
-    else:
-        nuclear = raw[:, 0].astype(np.float32)
-        by_index = {reading.channels[0]: statistics(nuclear, starts)} | _other_channels(
-            runs, block, view, lost
-        )
-        by_name = {name: by_index[n] for n, name in enumerate(tiling.decisions.channel_names)}
-        chromatin = texture(
-            np.nan_to_num(nuclear, nan=reading.blank[0]), runs, reading.window or (0, 255)
-        )
-    return {
-        intensity_column(name, statistic, is_stain=bool(reading.stains)): values
-        for name, figures in by_name.items()
-        for statistic, values in figures.items()
-    } | chromatin
+def _cells(
+    found: Found, kept: NDArray[np.bool_], block: Block, tiling: Tiling
+) -> tuple[Cells, NDArray]:
+    """The cells of the kept nuclei, and their polygons. All nuclei of the window bound them."""
+    frame, reach_um = tiling.frame, tiling.decisions.cell_um or 0
+    grown = grow(found.labels, reach_um / float(np.mean(frame.grid_mpp)))
+    cells = Cells.of(found.labels, grown, found.numbers[kept])
+    starts = outer_starts(grown, found.runs.take(np.flatnonzero(kept)))
+    corner, level = (block.window.row, block.window.column), np.zeros(grown.shape, np.float32)
+    outlines = trace(grown, level, cells.runs, corner, starts)
+    size = frame.width_px, frame.height_px
+    return cells, placed(outlines, (frame.scale_x, frame.scale_y), size)
 
 
-def _other_channels(
-    runs: Runs, block: Block, view: View, lost: list[Box]
-) -> dict[int, dict[str, NDArray]]:
-    """A few channels at a time, so that memory does not follow their number. Adds to `lost`."""
-    others = [n for n in range(len(view.source.channels)) if n not in view.channels]
-    window = block.window
-    measured: dict[int, dict[str, NDArray]] = {}
-    for at in range(0, len(others), _CHANNELS_AT_ONCE):
-        some = replace(view, channels=others[at : at + _CHANNELS_AT_ONCE], blank=[0])
-        pixels = np.zeros((window.rows, window.columns, len(some.channels)), view.source.dtype)
-        unread = []
-        for core in block.cores:
-            pixels[core.within(window).slices], unreadable = some.read(core)
-            unread += unreadable
-        raw, starts = gather(pixels, runs)
-        values = raw.T.astype(np.float32, order="C")
-        if unread:
-            values[:, gather(_marked(unread, window)[..., None], runs)[0][:, 0]] = np.nan
-        measured |= {
-            n: statistics(one, starts) for n, one in zip(some.channels, values, strict=True)
-        }
-        lost += unread
-    return measured
+def _appearance(found: Found, tiling: Tiling) -> NDArray[np.float16]:
+    """Of every nucleus of the window, so that neither blocks nor regions show in it."""
+    glass = tiling.reading.glass
+    densities = density_table(glass[1]) if glass else _GLOW
+    runs = label_runs(found.labels, int(found.labels.max(initial=0)))
+    scale = {"mpp": float(np.mean(tiling.frame.grid_mpp)), "type_stride_px": TYPE_STRIDE_PX}
+    return describe(found.labels, runs, found.seen, densities, found.types, **scale)  # type: ignore[arg-type]

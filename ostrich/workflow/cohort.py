@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ostrich.atomic import write_json, write_text
+from ostrich.models.licences import is_non_commercial
 from ostrich.results import files
-from ostrich.results.cohort import Entry, cohort_csv, regions_csv
+from ostrich.results.cohort import Entry, cohort_csv, composition_csv, patients_csv, regions_csv
 from ostrich.results.index import index_html, is_current_script, qupath_script, slides_json
 from ostrich.results.pages import with_warning
 from ostrich.slides.finding import RESULTS_MARK
@@ -65,15 +66,16 @@ class Cohort:
             files.INDEX: index_html,
             files.SLIDES: slides_json,
             files.REGIONS: regions_csv,
+            files.COMPOSITION: composition_csv,
+            files.PATIENTS: patients_csv,
         }
         self._texts = {name: writers[name](self._entries) for name in cohort_files(batch.tasks)}
         if not (self._results / files.SCRIPT).exists() or self._ledger.owns(files.SCRIPT):
             self._texts[files.SCRIPT] = qupath_script()  # users may edit it
 
     def _left_over(self) -> list[str]:
-        return [files.REGIONS] * (
-            files.REGIONS not in self._texts and self._ledger.owns(files.REGIONS)
-        )
+        optional = files.REGIONS, files.PATIENTS
+        return [name for name in optional if name not in self._texts and self._ledger.owns(name)]
 
     def is_written(self) -> bool:
         def stands(name: str, text: str) -> bool:
@@ -119,6 +121,21 @@ class Cohort:
                 "these folders hold results of slides that are not in this run, and are left out "
                 f"of cohort.csv: {', '.join(others[:_NAMED_FOLDERS])}{more}"
             )
+        asked = zip(self._batch.tasks, self._entries, strict=True)
+        if any(
+            "cells" in one.outputs and e.summary and not e.summary.get("cell_um")
+            for one, e in asked
+        ):
+            yield f"slides with cell_um=0, as H&E has by default, have no {files.CELLS}."
+        if alone := [one.slide for one in self._entries if one.patient == ""]:
+            yield f"{len(alone)} slides have no patient, such as {alone[0]}. Each counts as one."
+        licences = {
+            one.summary["provenance"].get("model_licence", "")
+            for one in self._entries
+            if one.summary
+        }
+        for licence in sorted(filter(is_non_commercial, licences)):
+            yield f"the model is for non-commercial use only ({licence}), unlike he-open."
         script = self._results / files.SCRIPT
         if files.SCRIPT not in self._texts and not is_current_script(script):
             yield f"{script} is not this release's script. Delete it and run again to get that."

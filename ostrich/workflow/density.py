@@ -18,6 +18,7 @@ def density_tiles(table: Table, tiling: Tiling) -> Tiles:
     squares = shapely.box(*corners.round(2).T, *ends.round(2).T)
     cells = (table.centroids() // side_px).astype(int)
     of_nucleus = np.ravel_multi_index((cells[:, 1], cells[:, 0]), (down, across), "clip")
+    of_nucleus[~table.counted()] = len(squares)
     tissue_mm2 = covered_by_tile_mm2(
         tiling.counted,
         tiling.decisions.overview,

@@ -1,7 +1,7 @@
 """What a slide still needs, read from the files in its folder of results.
 
     .ostrich/next/       the tiling and the finished parts of a segmentation in progress
-    .ostrich/current/    the tiling behind the results; its parts go when the slide is done
+    .ostrich/current/    the tiling and the extras behind the results; its parts go when it is done
     .ostrich/slide.json  the slide's hash, and the state of its files when that was taken
     .ostrich/error.json  why the last run gave up
     .ostrich/stale       there while the report says that a later run failed
@@ -17,17 +17,21 @@ from pathlib import Path
 from typing import Any
 
 from ostrich.atomic import remove, write_json
+from ostrich.cell_types.classifier import classifier_path
 from ostrich.errors import OstrichError
 from ostrich.models.catalogue import DEFAULT_MODELS, model_hash, shipped_models
 from ostrich.results import files
 from ostrich.slides.finding import RESULTS_MARK
 from ostrich.slides.identity import file_key, slide_hash, stamp
+from ostrich.stains import has_eosin
+from ostrich.study.settings import NO_TYPES, checked
 from ostrich.study.task import Task
 from ostrich.workflow.ledger import Ledger
 
 METHOD = 2  # raise it with every change to the code that moves an outline or a measurement
 STAGES = ("tile", "segment", "stitch", "measure", "export", "report")
 SEGMENTING = {"tile", "segment", "stitch"}  # the parts that stitch paints do not outlast a run
+_CELL_UM = 3.0
 
 _model_hash = cache(model_hash)
 
@@ -57,6 +61,23 @@ def dependencies(task: Task, modality: str, *, states_mpp: bool) -> dict[str, An
     } | ({"artefacts": "keep"} if task.artefacts == "keep" else {})
 
 
+def cell_reach(task: Task, stains: Iterable[str] | None) -> float:
+    """`cell_um` for a slide with stains of these names, or for fluorescence."""
+    return (0 if has_eosin(stains) else _CELL_UM) if task.cell_um is None else task.cell_um
+
+
+def classing_settings(task: Task) -> dict[str, Any]:
+    """Those that decide what `measure` adds. A classifier is known by its content."""
+    types: Any = task.types
+    if isinstance(types, str) and types != NO_TYPES:
+        types = {"classifier": _file_hash(types)}
+    return {"positive": task.positive, "types": types}
+
+
+def _file_hash(place: str) -> str:
+    return hashlib.sha256(classifier_path(place).read_bytes()).hexdigest()
+
+
 class Freshness:
     def __init__(self, task: Task) -> None:
         self.task, self.result = task, Path(task.result)
@@ -82,6 +103,10 @@ class Freshness:
         try:
             modality, states_mpp = tiling["reading"]["modality"], tiling["states_mpp"]
             if dependencies(task, modality, states_mpp=states_mpp) != tiling["dependencies"]:
+                return False
+            stains = tiling["reading"]["stains"]
+            wanted = cell_reach(task, stains and stains["names"])
+            if tiling.get("cell_um", 0 if task.cell_um else wanted) != wanted:
                 return False
             # A fresh copy of a damaged slide can differ in bytes that no sample covers.
             damaged = (read_json(folder / "outcome.json") or {"unreadable": True})["unreadable"]
@@ -114,11 +139,14 @@ class Freshness:
         if (
             not self.stands(self.current)
             or (self.outdated(self.current) and not task.keep_outdated)
-            or (not has_parts and (zarr_missing or self._missing(files.TABLE)))
+            or (
+                not has_parts
+                and (zarr_missing or self._missing(files.TABLE) or self._lacks_extras())
+            )
         ):
             return [stage for stage in STAGES if stage != "stitch" or "zarr" in task.outputs]
         summary, again = read_json(self.result / files.SUMMARY), task.forced if forced else []
-        measure = not summary or summary["provenance"]["settings"]["positive"] != task.positive
+        measure = not summary or not self._is_classed(summary["provenance"]["settings"])
         measure = measure or self._missing(files.TABLE) or "measure" in again
         wanted = {
             "stitch": zarr_missing,
@@ -135,8 +163,20 @@ class Freshness:
         )
         return [stage for stage, is_wanted in wanted.items() if is_wanted]
 
+    def _is_classed(self, settings: dict[str, Any]) -> bool:
+        positive = checked({"positive": settings["positive"]}, str(self.result))
+        return positive | {"types": settings.get("types")} == classing_settings(self.task)
+
+    def _plan(self) -> dict[str, Any]:
+        return read_json(self.current / "plan.json") or {}
+
+    def _lacks_extras(self) -> bool:
+        return not (self.current / files.EXTRAS).exists() and "cell_um" in self._plan()
+
     def _exports(self) -> list[str]:
         names = [name for output, name in files.EXPORTS.items() if output in self.task.outputs]
+        if files.CELLS in names and not self._plan().get("cell_um"):
+            names.remove(files.CELLS)
         return [*names, files.DENSITY, files.TISSUE]
 
     def due_exports(self) -> list[str]:

@@ -3,8 +3,9 @@
 import os
 from pathlib import Path
 
-from ostrich.errors import SettingsError
+from ostrich.errors import OstrichError, SettingsError
 from ostrich.results import files
+from ostrich.results.cohort import patient_of
 from ostrich.study.task import Task
 from ostrich.workflow.freshness import Freshness, read_json
 from ostrich.workflow.ledger import Ledger
@@ -12,7 +13,8 @@ from ostrich.workflow.ledger import Ledger
 
 def cohort_files(tasks: list[Task]) -> list[str]:
     regions = [files.REGIONS] * any(task.regions for task in tasks)
-    return [files.COHORT, files.INDEX, files.SLIDES, *regions]
+    patients = [files.PATIENTS] * any(patient_of(task.columns) is not None for task in tasks)
+    return [files.COHORT, files.COMPOSITION, files.INDEX, files.SLIDES, *regions, *patients]
 
 
 def refuse_losses(results: Path, tasks: list[Task], needs: dict[str, list[str]]) -> None:
@@ -51,6 +53,28 @@ def _refuse_other_slide(freshness: Freshness, listed: set[str]) -> None:
         f"{task.slide} would replace them. Set `results` to another folder, give the slide another "
         "`id` in a sheet, or delete that folder."
     )
+
+
+def refuse_unfit_classes(tasks: list[Task], needs: dict[str, list[str]]) -> None:
+    """A run that is only to class finished slides anew, and can class none, changes nothing."""
+    due = [Freshness(task) for task in tasks if needs.get(task.name)]
+    if not due or any(needs[one.task.name][0] != "measure" or one.has_parts() for one in due):
+        return
+    from ostrich.results.parquet import Table
+    from ostrich.workflow.classing import Classing, unclassed
+    from ostrich.workflow.tiling import Tiling
+
+    errors = []
+    for one in due:
+        try:
+            names = unclassed(Table(one.result / files.TABLE).names)
+            Classing(one.task, Tiling(one.current).decisions, names)
+            return
+        except SettingsError as error:
+            errors.append(f"{one.task.slide}: {error}")
+        except OstrichError:  # a damaged table is that slide's failure alone
+            return
+    raise SettingsError(errors[0])
 
 
 def refuse_silent_upgrade(results: Path, tasks: list[Task]) -> None:

@@ -132,7 +132,13 @@ class Launch:
             return
         paths = {
             self._results / name: ("Cohort", {"File": name})
-            for name in (files.INDEX, files.COHORT, files.REGIONS)
+            for name in (
+                files.INDEX,
+                files.COHORT,
+                files.REGIONS,
+                files.COMPOSITION,
+                files.PATIENTS,
+            )
         }
         for task in self._tasks:
             paths[Path(task.result, files.REPORT)] = ("Slides", {"Slide": _literal(task.name)})

@@ -12,6 +12,7 @@ from ostrich.slides.finding import RESULTS_MARK
 from ostrich.slides.identity import slide_hash
 
 _CSV_START = b"slide,status"
+_LATER = files.TISSUE, files.CELLS, files.ANNDATA  # no release without a ledger wrote these
 
 
 class Ledger:
@@ -25,7 +26,7 @@ class Ledger:
         state = self._entries.parent
         names: list[str] = []
         if (state / "current/plan.json").exists():
-            names += [name for name in files.SLIDE_FILES if name != files.TISSUE]
+            names += [name for name in files.SLIDE_FILES if name not in _LATER]
         if (state / "run.lock").exists() and (self.folder / files.SLIDES).exists():
             tables = (files.COHORT, files.REGIONS)
             names += [files.INDEX, files.SLIDES, *filter(self._starts_as_ours, tables)]

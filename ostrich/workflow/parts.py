@@ -35,13 +35,14 @@ def read_notes(path: Path) -> dict[str, Any]:
         return json.loads(pa.ipc.open_file(file).schema.metadata[b"notes"])
 
 
-def read_part(path: Path, columns: list[str] | None = None) -> pa.Table:
-    """Some columns, or all but the runs."""
+def part_names(path: Path) -> list[str]:
     with path.open("rb") as file:
-        names = pa.ipc.open_file(file).schema.names
-        fields = [
-            n for n, name in enumerate(names) if (name in columns if columns else name != RUNS)
-        ]
+        return pa.ipc.open_file(file).schema.names
+
+
+def read_part(path: Path, columns: list[str]) -> pa.Table:
+    fields = [n for n, name in enumerate(part_names(path)) if name in columns]
+    with path.open("rb") as file:
         options = pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False)
         return pa.ipc.open_file(file, options=options).read_all().replace_schema_metadata()
 

@@ -11,7 +11,7 @@ from ostrich.atomic import remove
 from ostrich.study.task import Task
 from ostrich.workflow.batches import FILE, Batch, grouped
 from ostrich.workflow.freshness import SEGMENTING, STAGES, Freshness
-from ostrich.workflow.guards import refuse_losses, refuse_silent_upgrade
+from ostrich.workflow.guards import refuse_losses, refuse_silent_upgrade, refuse_unfit_classes
 from ostrich.workflow.options import Options
 
 BATCHES = Path("batches")  # in Snakemake's working folder
@@ -50,6 +50,7 @@ class Run:
             refuse_silent_upgrade(results, tasks)
         needs = needs_of(tasks)
         refuse_losses(results, tasks, needs)
+        refuse_unfit_classes(tasks, needs)
         device, scheduler = settings.get("device") or "auto", settings.get("scheduler")
         everything = Batch(tasks, [], str(results), device, scheduler, options.retries, notices)
         name = datetime.now().strftime("%Y-%m-%d_%H.%M.%S.%f")[:-5]

@@ -1,92 +1,17 @@
-"""summary.json: the figures of a slide and of each of its regions."""
+"""summary.json: the figures of a slide and of its regions, and where they came from."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
-from ostrich.nuclei.neighbours import hot_spot_density
-from ostrich.nuclei.summaries import axial_distribution, distribution, ratio
 from ostrich.results import files
-from ostrich.results.columns import SHAPES, measurement_names
 from ostrich.results.parquet import Table
-from ostrich.slides.coverage import covered_mm2
-from ostrich.slides.regions import Region
 from ostrich.study.task import Task
-from ostrich.workflow.artefacts import artefacts_mm2
+from ostrich.workflow.figures import slide_figures
+from ostrich.workflow.freshness import classing_settings
 from ostrich.workflow.tiling import Tiling
-
-
-def region_members(regions: list[Region], xy_px: NDArray) -> list[NDArray[np.int64]]:
-    """For each region, the nuclei whose centroid it holds."""
-    by_x = np.argsort(xy_px[:, 0])
-    x, y = xy_px[by_x].T.copy()
-    members = []
-    for region in regions:
-        shapely.prepare(region.geometry)
-        left, top, right, bottom = region.geometry.bounds
-        near = np.arange(x.searchsorted(left), x.searchsorted(right, "right"))
-        near = near[(y[near] >= top) & (y[near] <= bottom)]
-        members.append(
-            np.sort(by_x[near[shapely.intersects_xy(region.geometry, x[near], y[near])]])
-        )
-    return members
-
-
-def _figures(table: Table, tiling: Tiling, threads: int) -> list[dict[str, Any]]:
-    """For the slide, and then for each region. Columns are read one at a time."""
-    frame = tiling.frame
-    xy_px = table.centroids()
-    sets: list[Any] = [
-        slice(None),
-        *(region_members(tiling.regions, xy_px) if tiling.regions else []),
-    ]
-    domains = tiling.readable(np.array([tiling.domain, *(one.geometry for one in tiling.regions)]))
-    areas_mm2 = covered_mm2(tiling.counted, tiling.decisions.overview, domains).tolist()
-    left_out = artefacts_mm2(tiling, domains)
-    whole = ~table.column("on_edge")
-    positive = table.column("positive") if "positive" in table.names else None
-
-    def distributions(name: str) -> list[dict[str, Any]]:
-        values = table.column(name)
-        describe = axial_distribution if name == "orientation_deg" else distribution
-        return [
-            describe(values[one][whole[one]] if name in SHAPES else values[one]) for one in sets
-        ]
-
-    names = measurement_names(table.names)
-    with ThreadPoolExecutor(threads) as pool:
-        hot_spots = pool.map(
-            lambda one: hot_spot_density(xy_px[one] * (frame.mpp_x, frame.mpp_y)), sets
-        )
-        by_name = dict(zip(names, pool.map(distributions, names), strict=True))
-    figures = []
-    for n, (members, area_mm2, hot_spot) in enumerate(zip(sets, areas_mm2, hot_spots, strict=True)):
-        count, area = len(whole[members]), by_name["area_um2"][n]
-        one: dict[str, Any] = {
-            "nuclei": count,
-            "tissue_mm2": area_mm2,
-            "artefact_mm2": float(sum(areas[n] for areas in left_out.values())),
-            "artefacts_mm2": {
-                reason: float(areas[n]) for reason, areas in left_out.items() if areas[n] > 0
-            },
-            "density_per_mm2": ratio(count, area_mm2),
-            # Tissue that is too small or too scattered to fill the circle has no hot spot.
-            "hot_spot_per_mm2": hot_spot if count and hot_spot * area_mm2 >= count else None,
-            "pleomorphism": ratio(area["sd"], area["mean"]),
-            "nuclei_on_edge": count - int(whole[members].sum()),
-        }
-        if positive is not None:
-            positives, classed = (
-                int((positive[members] == 1).sum()),
-                int((positive[members] >= 0).sum()),
-            )
-            one |= {"positive_nuclei": positives, "positive_fraction": ratio(positives, classed)}
-        figures.append(one | {"measurements": {name: by_name[name][n] for name in names}})
-    return figures
 
 
 def summarise(table: Table, tiling: Tiling, task: Task, threads: int) -> dict[str, Any]:
@@ -96,7 +21,7 @@ def summarise(table: Table, tiling: Tiling, task: Task, threads: int) -> dict[st
         tiling.outcome,
         tiling.reading.stains,
     )
-    slide, *regions = _figures(table, tiling, threads)
+    slide, regions, classes = slide_figures(table, tiling, threads)
     pixel_mm2 = frame.mpp_x * frame.mpp_y / 1e6
     lost = tiling.unreadable & tiling.domain
     left, top, right, bottom = shapely.bounds(shapely.get_parts(lost)).T
@@ -121,6 +46,7 @@ def summarise(table: Table, tiling: Tiling, task: Task, threads: int) -> dict[st
         "modality": tiling.reading.modality,
         "stain": " and ".join(stains.names) if stains else nuclear,
         "stain_detected": not decided.dependencies["stain" if stains else "channel"],
+        "cell_um": decided.cell_um or 0,
         "ink_mm2": decided.ink_mm2,
         "unreadable_mm2": lost.area * pixel_mm2,
         "unreadable": [
@@ -135,10 +61,12 @@ def summarise(table: Table, tiling: Tiling, task: Task, threads: int) -> dict[st
             | figures
             for number, (region, figures) in enumerate(zip(tiling.regions, regions, strict=True), 1)
         ],
+        "classes": classes,
         "provenance": {
             "version": decided.version,
             "model": decided.model,
             "model_hash": decided.model_hash,
+            "model_licence": decided.model_licence,
             "device": outcome["device"],
             "precision": outcome["precision"],
             "slide_hash": decided.slide_hash,
@@ -147,6 +75,6 @@ def summarise(table: Table, tiling: Tiling, task: Task, threads: int) -> dict[st
             "intensity_window": tiling.reading.window,
             "glass": tiling.reading.glass and tiling.reading.glass[0],
             "light_corrected": tiling.reading.light is not None,
-            "settings": decided.dependencies | {"regions": task.regions, "positive": task.positive},
+            "settings": decided.dependencies | {"regions": task.regions} | classing_settings(task),
         },
     }

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,10 @@ class Decisions:
     unreadable: list[list[float]]  # x, y, width, height in level 0 pixels
     regions: list[tuple[str, str, str]]  # name, class, and the geometry as WKB
     grid: Grid
+    # Results of release 0.1.0 lack these.
+    cell_um: float | None = None
+    model_licence: str = ""
+    borders: list[tuple[str, str]] = field(default_factory=list)  # each class as drawn, as WKB
 
 
 def _write_arrays(path: Path, masks: dict[str, Mask], **others: Any) -> None:

@@ -21,7 +21,7 @@ class Roi {
     double getCentroidY() { shape.centroid.y }
     boolean contains(double x, double y) { shape.contains(shape.factory.createPoint(new Coordinate(x, y))) }
 }
-class PathObject { UUID ID; Roi ROI; def pathClass; Map measurements = [:]; boolean annotation }
+class PathObject { UUID ID; Roi ROI, nucleus; def pathClass; Map measurements = [:]; boolean annotation }
 class PathIO {
     static factory = new GeometryFactory(new PrecisionModel(100))
     static PathObject of(List ring, UUID id, Map measured = [:]) {
@@ -32,7 +32,12 @@ class PathIO {
         new PathObject(ID: id, ROI: new Roi(shape: shape), measurements: measured)
     }
     static List readObjectsFromGeoJSON(InputStream stream) {
-        new JsonSlurper().parse(stream, 'UTF-8').features.collect { of(it.geometry.coordinates[0], UUID.fromString(it.id), new HashMap(it['properties'].measurements)) }
+        new JsonSlurper().parse(stream, 'UTF-8').features.collect {
+            def object = of(it.geometry.coordinates[0], UUID.fromString(it.id), new HashMap(it['properties'].measurements))
+            object.pathClass = it['properties'].classification?.name
+            if (it['properties'].objectType == 'cell') object.nucleus = of(it.nucleusGeometry.coordinates[0], null).ROI
+            object
+        }
     }
 }''')
 def (QP, PathIO) = ['qupath.lib.scripting.QP', 'qupath.lib.io.PathIO'].collect { loader.loadClass(it) }
@@ -78,4 +83,13 @@ restained.pathClass = 'Mine'
 nucleus.measurements['My own'] = 1
 counts.second = run(source)
 counts.restained = images[0].saved.findAll { it.ID == restained.ID }.collect { [it.pathClass, it.measurements.keySet()] }
-println JsonOutput.toJson(counts + [kept: images[0].saved.containsAll([own, nucleus])])
+counts.kept = images[0].saved.containsAll([own, nucleus])
+def (retyped, corrected) = images[0].saved[1..2]
+counts.given = [retyped.pathClass, corrected.pathClass]
+retyped.pathClass = 'Earlier'  // as if an earlier rule had given it
+retyped.measurements['Ostrich class code'] = ('Earlier'.hashCode() & 0x7fffff) as double
+corrected.pathClass = corrected.pathClass == 'Immune' ? 'Stromal' : 'Immune'
+run(source.replace('CELLS = false', 'CELLS = true'))
+counts.classes = [retyped, corrected].collect { one -> images[0].saved.find { it.ID == one.ID }.pathClass }
+counts.cells = images[0].saved.count { it.nucleus }
+println JsonOutput.toJson(counts)

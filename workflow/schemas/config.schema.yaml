@@ -11,8 +11,8 @@ properties:
     description: the output folder
   outputs:
     type: array
-    items: {enum: [geojson, qupath, zarr, tiatoolbox]}
-    description: any of geojson, qupath, zarr and tiatoolbox, with commas between them
+    items: {enum: [geojson, qupath, zarr, cells, anndata, tiatoolbox]}
+    description: any of geojson, qupath, zarr, cells, anndata and tiatoolbox, with commas between them
   model:
     type: string
     description: the name of a shipped model, or the path of a trained one
@@ -39,13 +39,18 @@ properties:
         patternProperties:
           ^(Values [123]|Background)$: {type: array, items: {type: number}, minItems: 3, maxItems: 3}
   positive:
-    description: a measurement and a threshold, such as 'dab_mean > 0.2'
-    type: object
-    additionalProperties: false
-    required: [measurement, threshold]
-    properties:
-      measurement: {type: string, minLength: 1}
-      threshold: {type: number}
+    type: string
+    description: a rule such as 'dab_mean > 0.2', or three thresholds as in 'dab_mean > 0.2 0.4 0.6'
+  types:
+    type: [string, array]
+    description: >-
+      none, the folder of a trained classifier, or names with their rules, as in
+      '{T: CD3_cell_mean > 20, B: CD20_cell_mean > 15}'
+  cell_um:
+    type: number
+    minimum: 0
+    maximum: 15
+    description: how many µm a nucleus is grown into its cell, from 0 to 15
   channel:
     type: string
     description: the name of the nuclear channel, or its index from 0

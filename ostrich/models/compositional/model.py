@@ -8,7 +8,7 @@ from ostrich.models.compositional.decomposition import decompose, first_pixels
 from ostrich.models.compositional.detection import Detections, near_candidates, unsuppressed
 from ostrich.models.compositional.features import cosines
 from ostrich.models.compositional.likelihood import SIGMA, Templates
-from ostrich.models.model import Instances, Model
+from ostrich.models.model import Instances, Model, Prediction
 from ostrich.models.storage import ModelFile
 from ostrich.models.watershed import relabel
 
@@ -33,10 +33,9 @@ class CompositionalModel(Model):
             *(file.arrays[name] for name in ("alphas", "spacings_px", "is_foreground"))
         )
 
-    def predict(self, patches: NDArray[np.uint8]) -> NDArray[np.float32]:
-        return np.stack(
-            [kernel_maps(cosines(patch[..., 0], self.arrays), self.threshold) for patch in patches]
-        )
+    def predict(self, patches: NDArray[np.uint8]) -> Prediction:
+        maps = [kernel_maps(cosines(one[..., 0], self.arrays), self.threshold) for one in patches]
+        return Prediction(np.stack(maps))
 
     def detect(self, maps: NDArray[np.float32]) -> tuple[NDArray[np.int32], Detections]:
         """The near-convex parts that survive as nuclei, and the detection of each."""

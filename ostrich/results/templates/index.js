@@ -1,8 +1,7 @@
 const $ = (selector) => document.querySelector(selector);
 const rows = [...$("tbody").rows];
 const collator = new Intl.Collator(undefined, { numeric: true });
-const MOST_GROUPS = 60;
-const isFlagged = (row) => row.lastElementChild.textContent !== "";
+const isFlagged = (row) => row.cells[2].textContent !== "";
 
 function sortBy(header) {
   const sign = header.ariaSort === "ascending" ? -1 : 1;
@@ -31,41 +30,50 @@ function quantile(sorted, share) {
 }
 
 function plot() {
-  const svg = $("#plot"), groups = new Map();
-  const valueOf = (row) => parseFloat(row.cells[$("#figure").value]?.dataset.value);
-  const shown = rows.filter((row) => !row.hidden && !isNaN(valueOf(row)));
-  for (const row of shown) {
-    const name = row.cells[$("#group").value].textContent || "(empty)";
-    (groups.get(name) ?? groups.set(name, []).get(name)).push(row);
-  }
-  const names = [...groups.keys()].sort(collator.compare).slice(0, MOST_GROUPS);
-  const top = Math.max(1e-9, ...shown.map(valueOf)), pitch = names.length > 10 ? 20 : 48;
-  const x = (value) => 220 + (1000 * value) / top, bottom = pitch * names.length;
+  const svg = $("#plot"), grouping = groupings[$("#group").value], place = $("#figure").selectedIndex;
+  const valueOf = (dot) => dot.values[place];
+  const isShown = (dot) => valueOf(dot) != null && dot.rows.some((n) => !rows[n].hidden);
+  const groups = grouping.groups
+    .map(([name, numbers]) => [name, numbers.map((n) => dots[n]).filter(isShown)])
+    .filter(([, members]) => members.length)
+    .sort(([a], [b]) => collator.compare(a, b));
+  const top = groups.flatMap(([, members]) => members).reduce((most, dot) => Math.max(most, valueOf(dot)), 1e-9);
+  const half = groups.length > 10 ? 7 : 18, pitch = 2 * half + 28, bottom = pitch * groups.length;
+  const x = (value) => 20 + (1200 * value) / top;
   svg.replaceChildren();
-  svg.setAttribute("viewBox", `0 0 1260 ${bottom + 26}`);
+  svg.setAttribute("viewBox", `0 0 1260 ${bottom + 46}`);
   const decade = 10 ** Math.floor(Math.log10(top / 2)), step = top / decade > 10 ? 2 * decade : decade;
-  for (let n = 0; shown.length && n * step <= top; n++) {
+  for (let n = 0; groups.length && n * step <= top; n++) {
     draw(svg, "path", { d: `M${x(n * step)} 0V${bottom}`, stroke: "#e4e4e4" });
     draw(svg, "text", { x: x(n * step), y: bottom + 18, "text-anchor": "middle" }, +(n * step).toPrecision(3));
   }
-  if (groups.size > names.length) draw(svg, "text", { y: bottom + 18 }, `${names.length} of ${groups.size} groups`);
-  names.forEach((name, index) => {
-    const members = groups.get(name), middle = pitch * (index + 0.5), half = 0.38 * pitch;
-    const sorted = members.map(valueOf).sort((a, b) => a - b);
+  draw(svg, "text", { id: "axis", x: 620, y: bottom + 40, "text-anchor": "middle" }, $("#figure").selectedOptions[0]?.text);
+  if (grouping.count > grouping.groups.length) {
+    draw(svg, "text", { y: bottom + 40 }, `${grouping.groups.length} of ${grouping.count} groups`);
+  }
+  groups.forEach(([name, members], index) => {
+    const middle = pitch * index + 22 + half, sorted = members.map(valueOf).sort((a, b) => a - b);
     const [low, median, high] = [0.25, 0.5, 0.75].map((share) => x(quantile(sorted, share)));
-    draw(svg, "text", { x: 210, y: middle + 4, "text-anchor": "end" }, `${name} (${members.length})`);
+    draw(svg, "text", { class: "group", x: 24, y: middle - half - 5 }, `${name} (${members.length})`);
     const box = `M${low} ${middle - half}H${high}v${2 * half}H${low}ZM${median} ${middle - half}v${2 * half}`;
     draw(svg, "path", { d: box, fill: "#ece8f7", stroke: "#333" });
-    members.forEach((row, n) => {
+    members.forEach((dot, n) => {
+      const own = dot.rows.map((place) => rows[place]), flagged = own.some(isFlagged);
+      const link = draw(svg, "a", { href: own[0].querySelector("a").getAttribute("href") });
       const cy = middle + half * 1.6 * (((n * 0.618 + 0.5) % 1) - 0.5);
-      const fill = isFlagged(row) ? "#d33" : "#6a58a8";
-      const dot = draw(svg, "circle", { cx: x(valueOf(row)), cy, r: 3, fill, opacity: 0.6 });
-      draw(dot, "title", {}, row.cells[0].textContent);
+      const looks = flagged ? { fill: "#fff", stroke: "#c22", "stroke-width": 2 } : { fill: "#6a58a8" };
+      draw(draw(link, "circle", { cx: x(valueOf(dot)), cy, r: 4, opacity: 0.7, ...looks }), "title", {}, dot.name);
     });
   });
+  const compared = grouping.differences[place] ?? "";
+  $("#difference").textContent = compared && rows.some((row) => row.hidden) ? "Show all slides to compare the groups." : compared;
 }
 
-function filter() {
+// The address holds what is shown, so Back and Reload bring it all back, or none of it.
+const controls = ["figure", "group", "find", "flagged"].map((id) => $(`#${id}`));
+const stateOf = (control) => (control.type === "checkbox" ? "checked" : "value");
+
+function update() {
   const wanted = $("#find").value.toLowerCase();
   for (const row of rows) {
     row.hidden = ($("#flagged").checked && !isFlagged(row)) || !row.textContent.toLowerCase().includes(wanted);
@@ -73,11 +81,25 @@ function filter() {
   plot();
 }
 
+function restore() {
+  const stated = new URLSearchParams(location.hash.slice(1));
+  for (const control of controls.filter((one) => stated.has(one.id))) {
+    const value = stated.get(control.id);
+    if (control.options && ![...control.options].some((option) => option.value === value)) continue;
+    control[stateOf(control)] = control.type === "checkbox" ? value === "true" : value;
+  }
+  update();
+}
+
 for (const header of $("thead tr").cells) header.onclick = () => sortBy(header);
-$("#figure").onchange = $("#group").onchange = plot;
-$("#find").oninput = $("#flagged").onchange = filter;
-// Start with the sheet's column that makes the fewest groups, but more than one.
-const kinds = (option) => new Set(rows.map((row) => row.cells[option.value].textContent)).size;
-const useful = [...$("#group").options].slice(0, -1).filter((option) => kinds(option) > 1);
-$("#group").value = useful.sort((a, b) => kinds(a) - kinds(b))[0]?.value ?? 1;
-plot();
+for (const control of controls) {
+  control.oninput = () => {
+    history.replaceState(null, "", `#${new URLSearchParams(controls.map((one) => [one.id, one[stateOf(one)]]))}`);
+    update();
+  };
+}
+// Start with the column that makes the fewest groups, but more than one; the sheet's come first.
+const useful = (some) => some.filter((one) => one.count > 1 && one.title.toLowerCase() !== unit).sort((a, b) => a.count - b.count)[0];
+$("#group").value = groupings.indexOf(useful(groupings.slice(0, -2)) ?? groupings.at(-2));
+restore();
+addEventListener("pageshow", restore);

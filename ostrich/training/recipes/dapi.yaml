@@ -8,6 +8,7 @@ model:
     couplings: [[1, 2], [2, 2], [2, 2], [1, 1]]
     map_channels: 3
   thresholds: {prominence: 0.5}
+licence: CC BY 4.0
 data:
   - {manifest: dsb2018/train/manifest.csv, share: 0.24, validation: 8}
   - manifest: intestine/train/manifest.csv

@@ -1,5 +1,6 @@
 # `he` on the openly licensed sets alone. The others only judge it.
 like: he
+licence: CC BY 4.0
 data:
   - manifest: tnbc/train/manifest.csv
     share: 0.36

@@ -8,6 +8,7 @@ model:
     couplings: [[1, 2], [2, 2], [2, 2], [1, 1]]
     map_channels: 3
   thresholds: {prominence: 0.5}
+licence: CC BY-NC-SA 4.0
 data:
   - manifest: monuseg/train/manifest.csv
     share: 0.3

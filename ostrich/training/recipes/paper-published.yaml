@@ -8,6 +8,7 @@ model:
     couplings: [[2, 2], [2, 2], [2, 2]]
     squeeze: quadrants
   thresholds: {min_score: 0.5}
+licence: CC BY-NC-SA 4.0
 data:
   - {manifest: monuseg/train/manifest.csv, only: {paper_split: train}, share: 1, use: images}
   - {manifest: monuseg/train/manifest.csv, only: {paper_split: train}, share: 1, use: maps}

@@ -2,6 +2,7 @@ model:
   mpp: 0.5
   topology: {image_channels: 3, width: 32, hidden: [32, 64, 64], couplings: [[1, 2], [2, 2], [2, 2]]}
   thresholds: {min_score: 0.5}
+licence: CC BY-NC-SA 4.0
 data:
   - {manifest: monuseg/train/manifest.csv, only: {paper_split: train}, share: 1, use: images}
   - {manifest: monuseg/train/manifest.csv, only: {paper_split: train}, share: 1, use: maps}

@@ -6,7 +6,8 @@ import shapely
 
 from ostrich.results import files
 from ostrich.results.density import write_density
-from ostrich.results.geojson import write_nuclei
+from ostrich.results.extras import Extras
+from ostrich.results.geojson import write_cells, write_nuclei
 from ostrich.results.parquet import Table
 from ostrich.results.tissue import TISSUE, mask_outline, write_tissue
 from ostrich.slides.regions import polygonal
@@ -26,6 +27,12 @@ def run(task: Task, threads: int) -> None:
 
         write_store(missing[files.STORE], table)
     tiling = Tiling(freshness.current)
+    if files.CELLS in missing:
+        write_cells(missing[files.CELLS], table, Extras(tiling.folder / files.EXTRAS), threads)
+    if files.ANNDATA in missing:
+        from ostrich.results.h5ad import write_h5ad
+
+        write_h5ad(missing[files.ANNDATA], table, (tiling.frame.mpp_x, tiling.frame.mpp_y))
     if files.DENSITY in missing:
         write_density(missing[files.DENSITY], table, density_tiles(table, tiling))
     if files.TISSUE in missing:

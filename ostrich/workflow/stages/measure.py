@@ -1,7 +1,6 @@
 """measure: joins the parts into the table, adds what needs the whole slide, and sums it up."""
 
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,74 +8,99 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ostrich.atomic import remove, write_json
-from ostrich.errors import SettingsError
-from ostrich.nuclei.neighbours import measure_neighbours
+from ostrich.cell_types.scores import is_ignored
+from ostrich.nuclei.neighbours import measure_neighbours, neighbours_by_kind
 from ostrich.results import files
-from ostrich.results.columns import find_column, measurement_names
+from ostrich.results.columns import neighbour_columns
+from ostrich.results.extras import EXTRAS, Extras
 from ostrich.results.parquet import Table, write_table
 from ostrich.study.task import Task
 from ostrich.workflow.artefacts import kept_rows
+from ostrich.workflow.classing import Classing, unclassed
 from ostrich.workflow.freshness import Freshness
-from ostrich.workflow.parts import read_part
-from ostrich.workflow.summary import region_members, summarise
+from ostrich.workflow.parts import RUNS, part_names, read_part
+from ostrich.workflow.region_columns import region_columns
+from ostrich.workflow.summary import summarise
 from ostrich.workflow.tiling import Tiling
+
+Columns = dict[str, NDArray | pa.Array]
+Pieces = Callable[[list[str]], Iterator[pa.Table]]  # these columns, some rows at a time
 
 
 def run(task: Task, threads: int) -> None:
     tiling, result = Tiling(Freshness(task).current), Path(task.result)
     if Freshness(task).has_parts():
-        pieces = _from_parts(tiling, threads)
+        names, pieces = _from_parts(tiling, threads)
     else:  # the nuclei stay as they are
-        pieces = Table(result / files.TABLE).pieces(without="positive")
-    first = next(pieces)
-    measurement = task.positive and find_column(task.positive["measurement"], first.column_names)
-    if task.positive and not measurement:
-        raise SettingsError(
-            f"it has no measurement {task.positive['measurement']!r}. "
-            f"Set `positive` to one of {', '.join(measurement_names(first.column_names))}."
-        )
-
-    def classed(piece: pa.Table) -> pa.Table:
-        if not task.positive:
-            return piece
-        values = piece[measurement].to_numpy().astype(np.float64)
-        above = pa.array(values > task.positive["threshold"], mask=np.isnan(values))
-        return piece.append_column("positive", above)
-
+        table = Table(result / files.TABLE)
+        names, pieces = unclassed(table.names), table.pieces
+    classing = Classing(task, tiling.decisions, names)
+    types = _types(classing, pieces, tiling, threads) if classing.types else {}
     for name in files.MEASURED_FILES:
         remove(result / name)
-    write_table(result / files.TABLE, map(classed, chain([first], pieces)))
+    classed = map(classing.scored, _with(types, pieces(names)))
+    write_table(result / files.TABLE, classed, classing.types)
     write_json(
         result / files.SUMMARY, summarise(Table(result / files.TABLE), tiling, task, threads)
     )
 
 
-def _from_parts(tiling: Tiling, threads: int) -> Iterator[pa.Table]:
-    parts = {part: kept_rows(tiling, part) for part in map(tiling.part, tiling.blocks)}
-
-    def pieces(columns: list[str] | None = None) -> Iterator[pa.Table]:
-        for part, rows in parts.items():
-            piece = read_part(part, columns)
-            yield piece if rows is None else piece.take(rows)
-
-    centroids = pa.concat_tables(pieces(["x_px", "y_px"]))
-    xy_px = np.column_stack([column.to_numpy() for column in centroids.columns])
-    added: dict[str, NDArray | pa.Array] = {"label": np.arange(1, len(xy_px) + 1, dtype=np.uint32)}
-    added |= measure_neighbours(xy_px * (tiling.frame.mpp_x, tiling.frame.mpp_y), threads)
-    if tiling.regions:
-        added["regions"] = _region_numbers(region_members(tiling.regions, xy_px), len(xy_px))
+def _with(added: Columns, pieces: Iterator[pa.Table]) -> Iterator[pa.Table]:
     done = 0
-    for piece in pieces():
+    for piece in pieces:
         for name, values in added.items():
-            at = 1 if name == "label" else piece.num_columns
-            piece = piece.add_column(at, name, pa.array(values[done : done + len(piece)]))
+            own = values[done : done + len(piece)]
+            plain = own.dictionary_decode() if isinstance(own, pa.DictionaryArray) else own
+            piece = piece.append_column(name, pa.array(plain))
         done += len(piece)
         yield piece
 
 
-def _region_numbers(members: list[NDArray], count: int) -> pa.Array:
-    """For each nucleus, the regions that hold it, numbered from 1."""
-    nuclei = np.concatenate(members)
-    numbers = np.repeat(np.arange(1, len(members) + 1, dtype=np.int32), list(map(len, members)))
-    offsets = np.append(0, np.bincount(nuclei, minlength=count).cumsum()).astype(np.int32)
-    return pa.ListArray.from_arrays(offsets, numbers[np.argsort(nuclei, kind="stable")])
+def _centroids(pieces: Pieces) -> NDArray[np.float64]:
+    both = pa.concat_tables(pieces(["x_px", "y_px"]))
+    return np.column_stack([column.to_numpy() for column in both.columns])
+
+
+def _from_parts(tiling: Tiling, threads: int) -> tuple[list[str], Pieces]:
+    parts = {part: kept_rows(tiling, part) for part in map(tiling.part, tiling.blocks)}
+    stored = part_names(next(iter(parts)))
+
+    def read(columns: list[str]) -> Iterator[pa.Table]:
+        for part, rows in parts.items():
+            piece = read_part(part, columns)
+            yield piece if rows is None else piece.take(rows)
+
+    write_table(tiling.folder / files.EXTRAS, read([name for name in EXTRAS if name in stored]))
+    xy_px = _centroids(read)
+    added: Columns = {"label": np.arange(1, len(xy_px) + 1, dtype=np.uint32)}
+    added |= measure_neighbours(xy_px * (tiling.frame.mpp_x, tiling.frame.mpp_y), threads)
+    if tiling.regions:
+        added |= region_columns(tiling, xy_px, threads)
+
+    def pieces(columns: list[str]) -> Iterator[pa.Table]:
+        own = read([name for name in stored if name in (*columns, "x_px")])
+        wanted = {name: values for name, values in added.items() if name in columns}
+        return (piece.select(columns) for piece in _with(wanted, own))
+
+    measured = [name for name in stored if name not in (*EXTRAS, RUNS)]
+    return list(dict.fromkeys(["uuid", "label", *measured, *added])), pieces
+
+
+def _types(classing: Classing, pieces: Pieces, tiling: Tiling, threads: int) -> Columns:
+    """The type of each nucleus, and its neighbours of each type."""
+    extras = Extras(tiling.folder / files.EXTRAS) if classing.classifier else None
+    done, found = 0, []
+    for piece in pieces(classing.needs or ["x_px"]):
+        found.append(classing.kinds(piece, extras.appearance(done, len(piece)) if extras else None))
+        done += len(piece)
+    kinds, probabilities = map(np.concatenate, zip(*found, strict=True))
+    names = pa.DictionaryArray.from_arrays(pa.array(kinds, mask=kinds < 0), classing.types)
+    added: Columns = {"cell_type": names}
+    if classing.classifier:
+        added["cell_type_probability"] = probabilities
+    xy_um = _centroids(pieces) * (tiling.frame.mpp_x, tiling.frame.mpp_y)
+    nearest, counts = neighbours_by_kind(xy_um, kinds, len(classing.types), threads)
+    for name, *own in zip(classing.types, nearest, counts[:, -1], strict=True):
+        if not is_ignored(name):
+            added |= dict(zip(neighbour_columns(name), own, strict=True))
+    return added

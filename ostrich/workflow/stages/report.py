@@ -7,7 +7,10 @@ import shapely
 from PIL import Image
 
 from ostrich.atomic import write_json, write_text
+from ostrich.nuclei.hot_spots import LEAST_NUCLEI, RADIUS_UM
 from ostrich.results import files
+from ostrich.results.classes import Classes
+from ostrich.results.columns import CLASS_COLUMNS
 from ostrich.results.parquet import Table
 from ostrich.results.pictures import with_outlines
 from ostrich.results.report import Detail, report_html
@@ -17,7 +20,7 @@ from ostrich.slides.slide import Frame
 from ostrich.slides.source import Box
 from ostrich.study.task import Task
 from ostrich.workflow.density import density_tiles
-from ostrich.workflow.freshness import Freshness, read_json
+from ostrich.workflow.freshness import Freshness, classing_settings, read_json
 from ostrich.workflow.tiling import Tiling
 
 _DETAILS, _DETAIL_UM, _LARGEST_DETAIL_PX = 6, 160, 800
@@ -32,9 +35,11 @@ def run(task: Task, threads: int) -> None:
     summary = read_json(freshness.result / files.SUMMARY)
     moved = summary["path"] != task.slide
     summary["path"], summary["slide"] = task.slide, task.name
-    summary["provenance"]["settings"]["regions"] = task.regions
+    origin = summary["provenance"]
+    origin["settings"]["regions"] = task.regions
     page = report_html(
-        summary,
+        summary
+        | {"provenance": origin | {"settings": origin["settings"] | classing_settings(task)}},
         table,
         overview,
         density_tiles(table, tiling).density(),
@@ -42,6 +47,7 @@ def run(task: Task, threads: int) -> None:
         shapely.get_rings(
             shapely.get_parts(np.array([one.geometry for one in tiling.regions], object))
         ),
+        (RADIUS_UM, LEAST_NUCLEI),
     )
     write_text(freshness.result / files.REPORT, page)
     if moved:
@@ -70,7 +76,7 @@ def _details(slide: Path, table: Table, tiling: Tiling) -> list[Detail]:
         across = (x > near.column) & (x < near.column + near.columns)
         rows = table.take(
             np.flatnonzero(across & (y > near.row) & (y < near.row + near.rows)),
-            ["geometry", "positive"],
+            ["geometry", *CLASS_COLUMNS],
         )
         pixels = tiling.reading.seen(view, box)
         details.append(
@@ -78,9 +84,7 @@ def _details(slide: Path, table: Table, tiling: Tiling) -> list[Detail]:
                 Image.fromarray(pixels if pixels.shape[2] == 3 else pixels[..., 0]),
                 (box.column, box.row),
                 shapely.from_wkb(rows["geometry"].to_numpy()),
-                rows["positive"].fill_null(False).to_numpy()
-                if "positive" in table.names
-                else np.zeros(len(rows), bool),
+                Classes(table.cell_types).of(rows),
             )
         )
     return details

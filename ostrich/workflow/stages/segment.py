@@ -6,15 +6,12 @@ from contextlib import ExitStack
 
 from distributed import Client, KilledWorker
 
-from ostrich.atomic import write_json
-from ostrich.errors import OstrichError, SlideError
+from ostrich.errors import OstrichError
 from ostrich.models.devices import KINDS
-from ostrich.study.task import Task
-from ostrich.workflow.artefacts import find_artefacts, kept_rows, refuse_spoiled
 from ostrich.workflow.attempts import Attempt, CrashError, is_due, progress_bar, slide_lock
 from ostrich.workflow.cluster import common_device, completed, connected
+from ostrich.workflow.finishing import finish
 from ostrich.workflow.freshness import Freshness
-from ostrich.workflow.parts import read_notes
 from ostrich.workflow.tiling import Tiling
 
 
@@ -38,7 +35,7 @@ class _Slides:
 
     def finish(self, name: str, kind: str) -> None:
         try:
-            _finish(self.tasks[name], self.tilings.pop(name), kind)
+            finish(self.tasks[name], self.tilings.pop(name), kind)
             del self.tasks[name]
         except (OstrichError, OSError) as error:
             self.give_up(name, error)
@@ -95,28 +92,3 @@ def _left(tiling: Tiling, kind: str) -> list[tuple[int, int]]:
         if not tiling.part(block, kind).exists()
     ]
     return sorted(blocks, key=lambda block: -block[1])
-
-
-def _finish(task: Task, tiling: Tiling, kind: str) -> None:
-    freshness = Freshness(task)
-    if not freshness.stands(tiling.folder):
-        raise SlideError("it or its regions changed while it was being read. Run again.")
-    parts = [tiling.part(block, kind) for block in tiling.blocks]
-    notes = list(map(read_notes, parts))
-    if not tiling.keeps_artefacts:
-        tiling.write_artefacts(find_artefacts(tiling, parts, [note["tallies"] for note in notes]))
-        refuse_spoiled(tiling)
-    kept = (kept_rows(tiling, part) for part in parts)
-    outcome = {
-        "parts": kind,
-        "counts": [
-            note["nuclei"] if rows is None else len(rows)
-            for note, rows in zip(notes, kept, strict=True)
-        ],
-        "oversized": sum(note["oversized"] for note in notes),
-        "unreadable": tiling.decisions.unreadable
-        + [box for note in notes for box in note["unreadable"]],
-        **{key: notes[0][key] for key in ("device", "precision")},
-    }
-    write_json(tiling.folder / "outcome.json", outcome)
-    freshness.adopt_next()

@@ -1,5 +1,6 @@
 """tile: finds a slide's tissue and lists the patches that touch it."""
 
+import math
 import os
 from pathlib import Path
 
@@ -18,15 +19,16 @@ from ostrich.slides.identity import stamp
 from ostrich.slides.masks import Mask, grown
 from ostrich.slides.opening import open_source
 from ostrich.slides.overview import Survey, overview_frame
-from ostrich.slides.regions import read_regions
+from ostrich.slides.regions import class_borders, read_regions
 from ostrich.slides.slide import Frame, pixel_size, plausible
 from ostrich.slides.survey import survey
 from ostrich.stains import HE
 from ostrich.study.task import Task
-from ostrich.workflow.freshness import METHOD, Freshness, dependencies
+from ostrich.workflow.freshness import METHOD, Freshness, cell_reach, dependencies
 from ostrich.workflow.tiling import Decisions, write_tiling
 
 _MARGIN_PX = 3  # of the overview: room for a nucleus at the edge of the tissue
+_CONTEXT_PX = 12  # around regions: the neighbours that bound their cells and tell their types
 _THUMBNAIL_PX = 1000
 
 
@@ -58,8 +60,10 @@ def run(task: Task, threads: int) -> None:
         doubt_pixel_size(source, slide, seen, load_model(DEFAULT_MODELS[modality]))
     frame, wanted = slide.at_mpp(header["mpp"]), seen.tissue
     grid = Grid(header["patch_px"], header["halo_px"])
-    if regions:  # nuclei whose centroid is inside reach farther out than the tissue's margin
-        wanted = wanted & grown(region_mask(np.array([one.geometry for one in regions]), coarse), 9)
+    cell_um = cell_reach(task, seen.reading.stains.names if seen.reading.stains else None)
+    if regions:
+        inside = region_mask(np.array([one.geometry for one in regions]), coarse)
+        wanted = wanted & grown(inside, _CONTEXT_PX)
     decisions = Decisions(
         run=task.run,
         method=METHOD,
@@ -80,12 +84,16 @@ def run(task: Task, threads: int) -> None:
         unreadable=[coarse.on_slide(box) for box in seen.lost],
         regions=[(one.name, one.classification, one.geometry.wkb_hex) for one in regions],
         grid=grid,
+        cell_um=cell_um,
+        model_licence=header["licence"],
+        borders=[(name, one.wkb_hex) for name, one in class_borders(regions).items()],
     )
     thumbnail = Image.fromarray(
         seen.overview if modality == "brightfield" else seen.overview[..., 0]
     )
     thumbnail.thumbnail((_THUMBNAIL_PX, _THUMBNAIL_PX))
-    patches = _touched(grown(wanted, _MARGIN_PX), coarse, frame, grid)
+    margin_px = _MARGIN_PX + math.ceil(cell_um / min(coarse.grid_mpp))
+    patches = _touched(grown(wanted, margin_px), coarse, frame, grid)
     patches[0, 0] |= not patches.any()  # a blank slide's empty table comes the way of any other
     write_tiling(freshness.next, decisions, _masks(seen, task), patches, thumbnail)
 

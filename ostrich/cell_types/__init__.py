@@ -1,0 +1,1 @@
+"""Classes and scores of nuclei: a table in, a column out."""

@@ -1,0 +1,165 @@
+"""What cell types are told by: a nucleus, the tissue around it, and the same for its neighbours.
+
+Nothing depends on a setting or on which way the slide lies.
+"""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from ostrich.nuclei.runs import Runs
+
+_COLOURS = "red", "green", "blue"
+# Sizes and densities are logarithms, so a stronger stain only adds to them.
+_OWN = (
+    *("size", "length", "width", "raggedness", "grain", "speckle", "hollowness"),
+    *(f"nucleus_{colour}" for colour in _COLOURS),
+    *(f"ring_{colour}" for colour in _COLOURS),
+    *("ring_grain", "ring_speckle", "ring_crowding"),
+    *(f"map_{n}" for n in range(3)),  # the model's probability of each type, less a third
+)
+RING_UM, RADII_UM = 3.0, (16, 40)
+APPEARANCE = (
+    *_OWN,
+    *(f"{one}_{r}um" for r in RADII_UM for one in (*_OWN, "count", "order", "alignment")),
+)
+_SHAPE, _FAINT = 4, 0.03  # how many of `_OWN` tell the shape; a density that counts as none
+
+
+def describe(
+    labels: NDArray[np.int32],
+    runs: Runs,
+    image: NDArray[np.uint8],
+    densities: NDArray[np.float32],
+    types: NDArray[np.float32] | None,
+    *,
+    mpp: float,
+    type_stride_px: int,
+) -> NDArray[np.float16]:
+    """`APPEARANCE` for each nucleus of `labels`, in which negative pixels were not read.
+
+    `densities` has the amount of stain for each colour and value of `image`.
+    """
+    shapes = _shapes(runs.spans, runs.offsets)
+    row, column, area, long, short, angle, border = shapes.T
+    own = np.zeros((len(runs), len(_OWN)))
+    own[:, :_SHAPE] = np.log([area * mpp**2, long * mpp, short * mpp, border / np.sqrt(area)]).T
+    own[:, _SHAPE:-3] = _stains(labels, image, densities, shapes, RING_UM / mpp)
+    if types is not None:
+        logits = _pooled(types, runs.spans, runs.offsets, type_stride_px) / area[:, None]
+        odds = np.exp(logits - logits.max(1, keepdims=True))
+        own[:, -3:] = odds / odds.sum(1, keepdims=True) - 1 / 3
+    axes = (1 - short / long)[:, None] * np.column_stack([np.cos(2 * angle), np.sin(2 * angle)])
+    by_row, parts = np.argsort(row, kind="stable"), [own]
+    values = np.column_stack([own, axes, np.ones(len(own))])[by_row]
+    for radius_um in RADII_UM:
+        sums = np.empty_like(values)
+        sums[by_row] = _sums_around(row[by_row], column[by_row], values, radius_um / mpp)
+        means = sums[:, :-1] / sums[:, -1:]
+        order, alignment = np.hypot(*means[:, -2:].T), (means[:, -2:] * axes).sum(1)
+        parts += [means[:, :-2], np.column_stack([np.log(sums[:, -1]), order, alignment])]
+    return np.hstack(parts).astype(np.float16)
+
+
+@njit(cache=True, nogil=True)
+def _shapes(spans: NDArray, offsets: NDArray) -> NDArray[np.float64]:
+    """Centre, area, the half axes and angle of the like ellipse, and the length of the border."""
+    shapes = np.empty((len(offsets) - 1, 7))
+    for index in range(len(shapes)):
+        top, left, _ = spans[offsets[index]]
+        area = y = x = yy = xy = xx = border = 0.0
+        before = after = 0
+        for run in range(offsets[index], offsets[index + 1]):
+            r, first, stop = spans[run, 0] - top, spans[run, 1] - left, spans[run, 2] - left
+            count, middle = stop - first, (first + stop - 1) / 2
+            area, y, x = area + count, y + count * r, x + count * middle
+            yy, xy = yy + count * (r * r + 1 / 12), xy + count * r * middle
+            xx += count * (middle * middle + count * count / 12)
+            border += np.hypot(first - before, 1) + np.hypot(stop - after, 1) if r else count
+            before, after = first, stop
+        y, x = y / area, x / area
+        yy, xy, xx = yy / area - y * y, xy / area - x * y, xx / area - x * x
+        mean, gap = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
+        long, short = 2 * np.sqrt(mean + gap), 2 * np.sqrt(max(mean - gap, 1 / 12))
+        angle = np.arctan2(2 * xy, xx - yy) / 2
+        shapes[index] = top + y, left + x, area, long, short, angle, border + after - before
+    return shapes
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _stains(
+    labels: NDArray, image: NDArray, densities: NDArray, shapes: NDArray, ring_px: float
+) -> NDArray[np.float64]:
+    """Inside each nucleus, and between the nuclei in its ellipse grown by `ring_px`."""
+    found, last = np.empty((len(shapes), 12)), image.shape[2] - 1
+    rows, columns = labels.shape
+    sums = np.empty((2, 6))  # count, three colours, a square and a step: of the nucleus, the ring
+    for index in range(len(shapes)):
+        y, x, _, long, short, angle, _ = shapes[index]
+        cos, sin, reach = np.cos(angle), np.sin(angle), long + ring_px
+        along, across = 1 / reach**2, 1 / (short + ring_px) ** 2
+        tall = np.sqrt(sin * sin / along + cos * cos / across)
+        wide = np.sqrt(cos * cos / along + sin * sin / across)
+        sums[:] = 0
+        others = middle = middle_stain = 0.0
+        for r in range(max(int(y - tall), 0), min(int(y + tall) + 1, rows - 1)):
+            for c in range(max(int(x - wide), 0), min(int(x + wide) + 1, columns - 1)):
+                u, v = (c - x) * cos + (r - y) * sin, (r - y) * cos - (c - x) * sin
+                label = labels[r, c]
+                if label < 0 or u * u * along + v * v * across > 1:
+                    continue
+                if label and label != index + 1:
+                    others += 1
+                    continue
+                part = int(label == 0)  # red tells most of a nucleus, and green of cytoplasm
+                own, channel = sums[part], min(part, last)
+                own[0] += 1
+                for colour in range(3):
+                    own[1 + colour] += densities[colour, image[r, c, min(colour, last)]]
+                value = densities[part, image[r, c, channel]]
+                own[4] += value * value
+                if labels[r + 1, c] == label and labels[r, c + 1] == label:
+                    own[5] += abs(densities[part, image[r + 1, c, channel]] - value)
+                    own[5] += abs(densities[part, image[r, c + 1, channel]] - value)
+                if label and (u / long) ** 2 + (v / short) ** 2 < 0.4:
+                    middle, middle_stain = middle + 1, middle_stain + value
+        for part in range(2):
+            own = sums[part]
+            count = max(own[0], 1)
+            mean = own[1 + part] / count
+            spread = np.sqrt(max(own[4] / count - mean * mean, 0))
+            found[index, 9 * part] = spread / (mean + _FAINT)
+            found[index, 9 * part + 1] = own[5] / count / (mean + _FAINT)
+            for colour in range(3):
+                found[index, 3 + 3 * part + colour] = np.log(own[1 + colour] / count + _FAINT)
+        found[index, 2] = found[index, 3] - np.log(middle_stain / middle + _FAINT) if middle else 0
+        found[index, 11] = others / max(others + sums[1, 0], 1)
+    return found
+
+
+@njit(cache=True, nogil=True)
+def _pooled(maps: NDArray, spans: NDArray, offsets: NDArray, stride_px: int) -> NDArray[np.float64]:
+    sums = np.zeros((len(offsets) - 1, len(maps)))
+    for index in range(len(sums)):
+        for run in range(offsets[index], offsets[index + 1]):
+            for column in range(spans[run, 1], spans[run, 2]):
+                for n in range(len(maps)):
+                    sums[index, n] += maps[n, spans[run, 0] // stride_px, column // stride_px]
+    return sums
+
+
+@njit(cache=True, nogil=True)
+def _sums_around(row: NDArray, column: NDArray, values: NDArray, radius: float) -> NDArray:
+    """Rows rise. A neighbour's weight falls to 0 at the radius, so that none enters abruptly."""
+    sums = values.copy()
+    for one in range(len(row)):
+        for other in range(one + 1, len(row)):
+            down, right = row[other] - row[one], column[other] - column[one]
+            if down >= radius:
+                break
+            weight = 1 - (down * down + right * right) / radius**2
+            if weight > 0:
+                for n in range(values.shape[1]):
+                    sums[one, n] += weight * values[other, n]
+                    sums[other, n] += weight * values[one, n]
+    return sums
