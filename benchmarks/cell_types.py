@@ -24,7 +24,7 @@ from ostrich.study.task import Task
 from ostrich.training.recipe import read_fields
 from ostrich.workflow.labelling import labelled_nuclei
 
-WEIGHTS = {"brca-m2c": 1.0, "consep": 1.0, "monusac": 0.3}  # the last marks no stromal nucleus
+WEIGHTS = {"brca-m2c": 1.0, "consep": 0.4, "monusac": 0.1}  # the last marks no stromal nucleus
 LEARNS = {"he": (("he", "he-large"), [*WEIGHTS]), "he-open": (("he-open",), ["brca-m2c"])}
 _MAPS = np.array([name.startswith("map_") for name in APPEARANCE])
 _COPIES = 6

@@ -78,6 +78,12 @@ def parser() -> argparse.ArgumentParser:
         _setting(run, name)
     run.add_argument("--config", nargs="+", action="extend", default=[], help=argparse.SUPPRESS)
 
+    summary = "look at results and their slides in a browser"
+    view = commands.add_parser("view", help=summary, description=summary, allow_abbrev=False)
+    view.add_argument("results", type=Path, help="the folder of results, or that of one slide")
+    view.add_argument("--slides", type=Path, help="where the slides are now, if they have moved")
+    view.add_argument("--port", type=int, default=0, help="by default, any that is free")
+
     train = command(
         "train", "fine-tune a model, or train one by a recipe", "a folder for the model"
     )
@@ -96,6 +102,9 @@ def parser() -> argparse.ArgumentParser:
     train.add_argument(
         "--teacher", help="a model whose maps are blended into the targets, and fill their gaps"
     )
+    train.add_argument(
+        "--hold-out", nargs="+", metavar="NAME", help="slides or groups to validate on"
+    )
     train.add_argument("--steps", type=int, help="in place of the recipe's")
     train.add_argument("--batch", type=int, help="in place of the recipe's")
     train.add_argument(
@@ -106,6 +115,7 @@ def parser() -> argparse.ArgumentParser:
         "evaluate", "score models and other tools", "a CSV of each image's scores", required=False
     )
     _labelled_data(evaluate)
+    evaluate.add_argument("--positive", help="a rule on area_um2 or a stain's mean, to compare by")
     evaluate.add_argument("--model", action="append", help="may be given several times")
     evaluate.add_argument(
         "--predictions",

@@ -50,4 +50,7 @@ def explained(error: BaseException) -> str:
         return f"the disk is full ({error}). Free some space, and run again."
     if isinstance(error, OSError):
         return f"{error}. Check the path and its permissions, and run again."
-    return f"{error!r}. This is a fault in Ostrich; please report it with the log in .ostrich/logs."
+    return (
+        f"Ostrich met a fault of its own ({type(error).__name__}: {error}). "
+        "Please report it with the log in .ostrich/logs."
+    )

@@ -45,3 +45,23 @@ def labels():
 @pytest.fixture(scope="session")
 def tissue(labels):
     return stain(labels, mpp=0.5)
+
+
+@pytest.fixture(scope="module")
+def browser(need):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=need("chromium"))
+
+
+@pytest.fixture
+def page(browser):
+    """Fails on any error, dialog or request beyond this machine."""
+    page, faults, own = browser.new_page(), [], ("file:", "data:", "http://127.0.0.1:")
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("dialog", lambda dialog: (faults.append(dialog), dialog.dismiss()))
+    page.on("request", lambda request: request.url.startswith(own) or faults.append(request))
+    yield page
+    page.close()
+    assert not faults

@@ -1,5 +1,6 @@
 """Writes pixels in the formats that scanners and other tools do."""
 
+import io
 import json
 
 import glymur
@@ -79,6 +80,10 @@ def on_glass(*pieces, shape=(1200, 1600), glass=GLASS):
     for pixels, (x, y) in pieces:
         canvas[y : y + pixels.shape[0], x : x + pixels.shape[1]] = pixels
     return canvas
+
+
+def decoded(data):
+    return Image.open(io.BytesIO(data))
 
 
 def as_bytes(pixels):

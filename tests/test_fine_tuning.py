@@ -1,6 +1,7 @@
 """`ostrich train` on users' own outlines and points."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -22,7 +23,7 @@ from ostrich.models.storage import read_model, write_model
 from ostrich.training import loop
 from ostrich.training.validation import search_thresholds
 from tests.formats import feature, geojson
-from tests.running import centres, rows
+from tests.running import centres, one_slide, rows
 
 
 @pytest.fixture(autouse=True)
@@ -150,3 +151,52 @@ def test_a_point_that_is_nowhere_in_its_image_is_refused_by_its_line(tmp_path, r
     (tmp_path / "0.csv").write_text(f"X;Y\n1,5;2\n{row.replace(',', ';')}")
     with pytest.raises(DataError, match=r"0.csv, line 3"):
         read_manifest(path)
+
+
+def test_a_classed_rectangle_is_no_box_and_untouched_outlines_are_counted(tmp_path, tissue, capsys):
+    path = write_slide(tmp_path / "in/a.svs", tissue, mpp=0.5)
+    ours = json.loads((one_slide(path, outputs="geojson") / "nuclei.geojson").read_bytes())[
+        "features"
+    ]
+    box, file = shapely.box(0, 0, 300, 300), tmp_path / "a.geojson"
+    words = ["evaluate", str(path), "--annotations", str(file)]
+    geojson(file, [*ours, feature(box, classification={"name": "Tumor"})])
+    with pytest.raises(SystemExit, match="it marks no box"):
+        main(words)
+    for one in ours[::2]:
+        grown = shapely.geometry.shape(one["geometry"]).buffer(1)
+        one["geometry"] = grown.__geo_interface__
+    geojson(file, [*ours, feature(box)])
+    main(words)
+    assert re.search(r"\((4\d|5\d)%\) are Ostrich's own", capsys.readouterr().out)
+
+
+def test_evaluate_gives_the_errors_of_count_area_and_positive_fraction(tmp_path, labels):
+    brown = np.arange(labels.max() + 1) % 2 == 0
+    write_slide(tmp_path / "a.svs", stain(labels, mpp=0.5, brown=brown), mpp=0.5)
+    points = shapely.points(centres(labels))
+    marked = [feature(one.buffer(4)) for one in points]
+    geojson(tmp_path / "a.geojson", [*marked, feature(shapely.box(0, 0, 640, 512))])
+    kept = brown[1:] | (np.arange(len(points)) % 4 == 0)  # half of the negative ones are missed
+    found = geojson(tmp_path / "tool/a.geojson", [feature(one.buffer(5)) for one in points[kept]])
+    options = (
+        "--predictions",
+        str(found),
+        "--positive",
+        "DAB: Mean > 0.2",
+        "-o",
+        str(tmp_path / "s.csv"),
+    )
+    main(["evaluate", str(tmp_path / "a.svs"), *options])
+    row = rows(tmp_path / "s.csv")[-1]
+    errors = [float(row[f"{name}_error"]) for name in ("count", "area", "positive")]
+    assert errors == pytest.approx([-0.25, 25 / 16 - 1, 2 / 3 - 1 / 2], abs=0.03)
+
+
+def test_users_choose_what_is_held_out_and_are_told(tmp_path, capsys):
+    path = str(manifest(tmp_path, count=3))
+    main(["train", path, "-o", str(tmp_path / "m"), "--steps", "1", "--hold-out", "1"])
+    printed = capsys.readouterr().out
+    assert "Held out for validation: 1.png\n" in printed and "non-commercial" in printed
+    with pytest.raises(SystemExit, match=r"Name some of 0\.png, 1\.png, 2\.png"):
+        main(["train", path, "-o", str(tmp_path / "n"), "--hold-out", "7"])

@@ -54,7 +54,8 @@ def test_a_plain_install_is_light_and_runs_the_workflow_from_any_folder(
     write_slide(tmp_path / "007/a.svs", tissue[:200, :200], mpp=0.5)
     words = "run", "007", "-o", "out: 1", "--cores", "1", "--positive", "Hematoxylin: Mean > 0.5"
     code, errors = installed(tmp_path, *words)
-    assert code == 0 and errors.endswith(f"See {tmp_path}/out: 1/index.html\n"), errors
+    assert code == 0 and f"See {tmp_path}/out: 1/index.html\n" in errors, errors
+    assert "non-commercial use only" in errors.splitlines()[-1]
     assert "Traceback" not in errors and list(installed.folder.glob("ostrich-cache-*/**/*.nbi"))
     assert float(cohort(tmp_path / "out: 1")["a.svs"]["positive_fraction"]) > 0.9
     assert {path.name for path in tmp_path.iterdir()} <= {"007", "out: 1", ".snakemake"}

@@ -9,37 +9,16 @@ import pytest
 import shapely
 import tifffile
 from PIL import Image
-from playwright.sync_api import sync_playwright
 from scipy import ndimage
 
-from ostrich.demo import write_slide
+from ostrich.demo import draw_nuclei, stain, write_slide
 from ostrich.results.cohort import Entry
-from ostrich.results.flags import slide_flags
+from ostrich.results.flags import slide_flags, standing_out
 from ostrich.results.index import index_html
 from tests import formats
 from tests.running import one_slide, process, summary
 
 NAME = '<img src=x onerror=alert(1)> #1 %20 & "é".svs'
-
-
-@pytest.fixture(scope="module")
-def browser(need):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=need("chromium"))
-
-
-@pytest.fixture
-def page(browser):
-    """Fails on any error, dialog or request beyond the disk."""
-    page, faults = browser.new_page(offline=True), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", lambda dialog: (faults.append(dialog), dialog.dismiss()))
-    page.on(
-        "request",
-        lambda request: request.url.startswith(("file:", "data:")) or faults.append(request),
-    )
-    yield page
-    assert not faults
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +73,7 @@ def test_2000_slides_sort_filter_and_plot_by_the_sheets_columns(page, results, t
             f"{n}.svs",
             "ok",
             "",
-            {"patient": str(n), "arm": "</script>" if n % 2 else "b"},
+            {"case": str(n), "arm": "</script>" if n % 2 else "b"},
             plain | {"density_per_mm2": density},
         )
         for n, density in enumerate(densities)
@@ -131,3 +110,86 @@ def test_blur_and_little_tissue_are_flagged(tmp_path, tissue):
     )
     assert [flag.split(":")[0] for flag in sharp] == ["little tissue"]
     assert [flag.split(":")[0] for flag in blurred] == ["little tissue", "blurred"]
+
+
+@pytest.fixture(scope="module")
+def trial(tmp_path_factory, labels, tissue):
+    """Five immunostains, of which one has hardly a nucleus; fluorescence; and bare glass."""
+    folder, brown = tmp_path_factory.mktemp("trial"), np.arange(labels.max() + 1) % 3 == 0
+    arms = ["Adjuvant chemotherapy with long names", "Neoadjuvant chemotherapy with long names"]
+    lines = ["path,arm,positive,regions,stain"]
+    for n in range(5):
+        own = labels * (labels % (40 if n == 4 else 1) == 0)
+        write_slide(folder / f"{n}.svs", stain(own, mpp=0.5, brown=brown, seed=n), mpp=0.5)
+        arm = arms[n % 2].lower() if n == 2 else arms[n % 2]
+        lines.append(f"{n}.svs,{arm},dab_mean > 0.2,{'' if n else 'r.geojson'},hdab")
+    names = ["DAPI", *(f"M{n}" for n in range(8))]
+    formats.ome_tiff(
+        folder / "f.ome.tif",
+        np.stack([formats.glowing(labels[:200])] * 9).astype("u2"),
+        names=names,
+    )
+    write_slide(folder / "glass.svs", np.full_like(tissue, 243), mpp=0.5)
+    formats.geojson(
+        folder / "r.geojson", [formats.feature(shapely.box(0, 0, 500, 380), name="Core")]
+    )
+    (folder / "s.csv").write_text("\n".join([*lines, "f.ome.tif,,M7_mean > 9,,", "glass.svs,,,,"]))
+    process(folder / "s.csv", folder / "out")
+    return folder / "out"
+
+
+def test_back_brings_the_plot_and_the_filter_that_the_menus_name(page, trial):
+    page.goto((trial / "index.html").as_uri())
+    page.select_option("#figure", "area_um2_mean")
+    page.select_option("#group", label="arm")
+    groups = page.locator("#plot .group").all_text_contents()
+    assert [one.split()[0] for one in groups] == ["(empty)", "Adjuvant", "Neoadjuvant"]
+    assert groups[1].endswith("(3)") and "different stains" in page.inner_text("#stains")
+    page.check("#flagged")
+    before = page.inner_html("#plot"), page.locator("tbody tr:not([hidden])").count()
+    page.locator("#plot a").last.click()
+    assert page.url.endswith("report.html")
+    page.go_back()
+    assert (page.inner_html("#plot"), page.locator("tbody tr:not([hidden])").count()) == before
+    assert page.text_content("#axis") == "Mean area µm²" and page.is_checked("#flagged")
+    box = page.locator("td.flag").first.bounding_box()
+    assert box["x"] + box["width"] < 1280
+
+
+def test_a_report_explains_itself(page, trial):
+    page.goto((trial / "0.svs/report.html").as_uri())
+    assert page.locator(".key").all_inner_texts() == ["■ Negative", "■ Positive"]
+    assert page.locator(".threshold").count() == 1 and "non-commercial" in page.inner_text(
+        "#licence"
+    )
+    share = 100 * summary(trial / "0.svs")["regions"][0]["positive_fraction"]
+    assert (
+        f"{share:.3g}" in page.inner_text("#regions") and page.text_content(".region") == "1. Core"
+    )
+    assert page.locator(".details svg").first.bounding_box()["width"] == 400
+    assert "DAB: Mean (optical density) > 0.2" in page.inner_text("#methods")
+    assert not page.inner_text("#in-cohort")
+    page.get_by_role("link", name="All slides").click()
+    page.get_by_role("link", name="4.svs", exact=True).last.click()
+    assert "outlying density" in page.inner_text("#in-cohort")
+    page.goto((trial / "f.ome.tif/report.html").as_uri())
+    assert re.search(r"DAPI.*M7", page.inner_text("#channels"), re.DOTALL)
+    assert page.locator("figure", has_text="Mean (raw units)").count() == 9
+    page.goto((trial / "glass.svs/report.html").as_uri())
+    assert "nothing was segmented" in page.inner_text("#methods")
+
+
+def test_a_report_shows_tissue_in_which_no_nucleus_was_found(page, tmp_path):
+    labels = draw_nuclei((800, 1200), mpp=0.5)
+    labels[np.isin(labels, labels[400:, 400:800])] = 0
+    result = one_slide(write_slide(tmp_path / "a.svs", stain(labels, mpp=0.5), mpp=0.5))
+    page.goto((result / "report.html").as_uri())
+    assert "2. The fewest nuclei. x 400, y 400 px" in page.inner_text(".details")
+
+
+def test_a_density_near_zero_stands_out_in_a_mixed_cohort():
+    densities = {"H&E": [1500, 9000, 4000, 6000, 2500, 30], "DAPI": [400, 500, 450, 480, 430, 900]}
+    slides = [
+        {"stain": key, "density_per_mm2": one} for key, own in densities.items() for one in own
+    ]
+    assert np.flatnonzero(standing_out([*slides, {}])).tolist() == [5, 11]

@@ -3,7 +3,7 @@
 import math
 import operator
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
@@ -41,6 +41,9 @@ class Comparison:
     sign: str
     thresholds: tuple[float, ...]  # one, or three for grades
 
+    def comparisons(self) -> list["Comparison"]:
+        return [self]
+
     def names(self) -> list[str]:
         return [self.name]
 
@@ -53,11 +56,11 @@ class Comparison:
     def truth(self, values: Values) -> NDArray[np.float64]:
         return np.nan_to_num(np.minimum(self.grades(values), 1), nan=UNKNOWN)
 
+    def worded(self, title: Callable[[str], str]) -> str:
+        return " ".join([title(self.name), self.sign, *(f"{one:.15g}" for one in self.thresholds)])
+
     def __str__(self) -> str:
-        name, quote = self.name, next(one for one in "\"'`" if one not in self.name)
-        if re.search(rf"[<>=]|^[(\"'`]|{_WORD}", name, re.IGNORECASE) or _unpaired(name):
-            name = f"{quote}{name}{quote}"
-        return " ".join([name, self.sign, *(f"{one:.15g}" for one in self.thresholds)])
+        return self.worded(_quoted)
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,11 @@ class Joined:
     word: str  # and, or, not
     parts: tuple["Rule", ...]
 
+    def comparisons(self) -> list[Comparison]:
+        return [one for part in self.parts for one in part.comparisons()]
+
     def names(self) -> list[str]:
-        return [name for part in self.parts for name in part.names()]
+        return [one.name for one in self.comparisons()]
 
     def truth(self, values: Values) -> NDArray[np.float64]:
         truths = (part.truth(values) for part in self.parts)
@@ -74,13 +80,17 @@ class Joined:
             return 1 - next(truths)
         return reduce(np.minimum if self.word == "and" else np.maximum, truths)
 
-    def __str__(self) -> str:
-        loose = ("or",) if self.word != "not" else ("and", "or")
+    def worded(self, title: Callable[[str], str]) -> str:
+        loose = ("or", self.word) if self.word != "not" else ("and", "or", "not")
         texts = [
-            f"({one})" if isinstance(one, Joined) and one.word in (*loose, self.word) else str(one)
+            f"({text})" if isinstance(one, Joined) and one.word in loose else text
             for one in self.parts
+            for text in [one.worded(title)]
         ]
         return f"not {texts[0]}" if self.word == "not" else f" {self.word} ".join(texts)
+
+    def __str__(self) -> str:
+        return self.worded(_quoted)
 
 
 Rule = Comparison | Joined
@@ -101,6 +111,13 @@ def parse_rule(text: str, *, graded: bool = False) -> Rule:
     if parser.has_grades and not (graded and is_graded(rule)):
         raise RuleError("three thresholds are for `positive` alone, with no `and`, `or` or `not`")
     return rule
+
+
+def _quoted(name: str) -> str:
+    """Only if it must be."""
+    quote = next(one for one in "\"'`" if one not in name)
+    is_odd = re.search(rf"[<>=]|^[(\"'`]|{_WORD}", name, re.IGNORECASE) or _unpaired(name)
+    return f"{quote}{name}{quote}" if is_odd else name
 
 
 def _unpaired(text: str) -> bool:

@@ -11,9 +11,10 @@ from PIL import Image
 from scipy import ndimage
 
 from ostrich.atomic import write_text
-from ostrich.datasets.labelled import Labelled, read_labelled
+from ostrich.datasets.labelled import Labelled, read_labelled, untouched_words
 from ostrich.datasets.markup import read_predictions
 from ostrich.errors import DataError
+from ostrich.evaluation.figures import figure_errors, positive_rule
 from ostrich.evaluation.metrics import SCORES, mean_scores
 from ostrich.evaluation.score_table import score_table
 from ostrich.evaluation.scoring import found_in, score_example
@@ -31,6 +32,7 @@ _SHOWN_DOUBTS, _DECOMPOSITION_MPP, _SMALLEST_PART_PX = 20, 0.5, 20
 def main(arguments: Namespace) -> None:
     data = read_labelled(arguments.data, arguments.annotations, arguments.mpp, arguments.channel)
     channels = data[0].example.image.shape[2]
+    rule = positive_rule(text, data[0].example.modality) if (text := arguments.positive) else None
     found: dict[str, Iterator[NDArray]] = {}
     for name in arguments.model or [DEFAULT_MODELS[data[0].example.modality]]:
         model = load_model(name, choose_device(arguments.device))
@@ -42,11 +44,16 @@ def main(arguments: Namespace) -> None:
         found[name] = map(found_in, (one.example for one in data), [model] * len(data))
     found |= {f"{path} (predictions)": _predicted(path, data) for path in arguments.predictions}
     scores = {
-        name: [score_example(one.example, labels) for one, labels in zip(data, each, strict=True)]
+        name: [
+            score_example(one.example, labels) | figure_errors(one.example, labels, rule)
+            for one, labels in zip(data, each, strict=True)
+        ]
         for name, each in found.items()
     }
     print(f"Means over {len(data)} images or boxes:")
     print(score_table({name: mean_scores(each) for name, each in scores.items()}))
+    if words := untouched_words(data):
+        print(words)
     doubts = [doubt for one in data for doubt in _doubts(one)]
     if doubts:
         print(

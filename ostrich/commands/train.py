@@ -7,7 +7,7 @@ from ostrich.errors import SettingsError
 
 def main(arguments: Namespace) -> None:
     is_types = arguments.recipe == "types"
-    for name in ("teacher", "steps", "batch") if is_types else ("stain", "cell_um"):
+    for name in ("teacher", "steps", "batch", "hold_out") if is_types else ("stain", "cell_um"):
         if getattr(arguments, name) is not None:
             raise SettingsError(
                 f"--{name.replace('_', '-')} means nothing to the recipe {arguments.recipe}. "

@@ -1,15 +1,17 @@
 """`ostrich train` for models: from users' files, or the sets of a recipe, to a model."""
 
+import sys
 from argparse import Namespace
 
 from ostrich.datasets.examples import Example
-from ostrich.datasets.split import held_out, own_split
+from ostrich.datasets.split import chosen_groups, held_out, own_split
 from ostrich.errors import DataError, SettingsError, require
 from ostrich.evaluation.metrics import Scores
 from ostrich.evaluation.score_table import score_table
 from ostrich.evaluation.scoring import score_model
 from ostrich.models.catalogue import DEFAULT_MODELS, TRAINED_NAME, model_path
 from ostrich.models.devices import choose_device
+from ostrich.models.licences import is_non_commercial
 from ostrich.models.loading import load_model
 from ostrich.models.storage import read_model, write_model
 from ostrich.training.recipe import parse_recipe, read_fields
@@ -17,12 +19,19 @@ from ostrich.training.session import claim, train_network
 
 
 def _examples(arguments: Namespace, *, boxed: bool = True) -> list[Example]:
-    from ostrich.datasets.labelled import read_labelled  # a recipe's own sets need no slide reader
+    from ostrich.datasets.labelled import read_labelled, untouched_words  # recipes need no reader
 
     found = read_labelled(
         arguments.data, arguments.annotations, arguments.mpp, arguments.channel, boxed=boxed
     )
+    if words := untouched_words(found):
+        print(f"note: {words}", file=sys.stderr)
     return [one.example for one in found]
+
+
+def _say_held_out(examples: list[Example]) -> None:
+    if examples:
+        print(f"Held out for validation: {'; '.join(one.name for one in examples)}", flush=True)
 
 
 def main(arguments: Namespace) -> None:
@@ -36,6 +45,8 @@ def main(arguments: Namespace) -> None:
     if scores:
         print(f"Scores on validation data, which was not trained on:\n{score_table(scores)}")
     print(f"Wrote {arguments.out / TRAINED_NAME}. Use it with model={arguments.out}")
+    if is_non_commercial(licence := read_model(model_path(arguments.out)).header["licence"]):
+        print(f"It is for non-commercial use only ({licence}), as is what it learned from.")
 
 
 def _network(arguments: Namespace) -> dict[str, Scores] | None:
@@ -65,7 +76,11 @@ def _network(arguments: Namespace) -> dict[str, Scores] | None:
         )
     if teacher and teacher.header["channels"] != recipe.model.topology.image_channels:
         raise DataError(f"{arguments.teacher}: it is for another kind of image. Change --teacher.")
-    split = own_split(examples) if examples else recipe.split(arguments.data)
+    if arguments.hold_out and not examples:
+        raise SettingsError(f"{arguments.recipe}: it names its own validation. Drop --hold-out.")
+    split = own_split(examples, arguments.hold_out) if examples else recipe.split(arguments.data)
+    if examples:
+        _say_held_out([one for own in split.validation.values() for one in own])
     device = choose_device(arguments.device)
     return train_network(recipe, split, arguments.out, device, arguments.minutes, first, teacher)
 
@@ -85,7 +100,9 @@ def _compositional(arguments: Namespace) -> dict[str, Scores]:
         if len(groups) > 1 and all(one.labels.min() >= 0 for one in examples)
         else set()
     )
-    claim(arguments.out, "compositional", examples)
+    held = chosen_groups(arguments.hold_out, examples) if arguments.hold_out else held
+    _say_held_out(judges := [one for one in examples if one.group in held])
+    claim(arguments.out, "compositional", [*examples, *judges])
     write_model(
         arguments.out / TRAINED_NAME,
         fit_compositional([one for one in examples if one.group not in held]),
@@ -93,5 +110,4 @@ def _compositional(arguments: Namespace) -> dict[str, Scores]:
     models = (
         {"before": load_model("compositional"), "after": load_model(arguments.out)} if held else {}
     )
-    judges = [one for one in examples if one.group in held]
     return {when: score_model(model, judges) for when, model in models.items()}

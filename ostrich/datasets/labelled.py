@@ -40,6 +40,7 @@ class Labelled:
     corner_px: tuple[float, float] = (0, 0)  # (x, y), as is `scale`
     scale: tuple[float, float] = (1, 1)
     numbered: bool = False  # whether labels are the numbers of features in a file
+    untouched: int = 0  # how many of its outlines are still as Ostrich drew them
 
     @property
     def footprint(self) -> shapely.Polygon:
@@ -92,6 +93,16 @@ def read_labelled(
     return found
 
 
+def untouched_words(found: list[Labelled]) -> str:
+    """Empty if no outline is Ostrich's own."""
+    own, marked = sum(one.untouched for one in found), sum(one.example.count for one in found)
+    words = (
+        f"{own:,} of the {marked:,} marked nuclei ({own / marked:.0%}) are Ostrich's own outlines, "
+        "untouched. Scores against those flatter it."
+    )
+    return words if own else ""
+
+
 def read_slides(
     data: Path,
     annotations: Path | None,
@@ -134,7 +145,7 @@ def _of_slide(
         if boxed and not markup.boxes:
             raise DataError(
                 f"{file}: it marks no box. "
-                "Draw a rectangle around each area in which every nucleus is "
+                "Draw a rectangle of no class around each area in which every nucleus is "
                 "outlined or has a point, and export all objects."
             )
         markup = markup if boxed else replace(markup, boxes=[])
@@ -211,4 +222,5 @@ def _marked(piece: Labelled, markup: Markup) -> Labelled:
         points=Points(pixels, np.full(len(pixels), "")),
         complete=markup.complete,
     )
-    return replace(piece, example=example, numbered=True)
+    untouched = int(np.isin(markup.untouched, example.labels).sum())
+    return replace(piece, example=example, numbered=True, untouched=untouched)

@@ -1,5 +1,7 @@
 """Sorts a file's objects into nuclei, points, boxes that were marked in full, and the ignored."""
 
+import math
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -34,15 +36,20 @@ class Markup:
     boxes: list[shapely.Geometry]
     ignored: shapely.Geometry
     points: NDArray[np.float64]  # (x, y) of nuclei
+    untouched: list[int]  # the numbers of the outlines that are still as Ostrich drew them
     complete: bool = True  # whether every nucleus in the boxes is marked
 
 
 def sorted_markup(path: Path, objects: list[Annotation], frame: Frame) -> Markup:
-    """A box is classed `Region*`, or is a rectangle that is large or holds another object."""
+    """A box is classed `Region*`, or is a rectangle of no class that is large or holds an object.
+
+    An area of another class, such as Tumor, says nothing of what is outlined in it.
+    """
     objects = [one for one in objects if one.kind not in ("root", "tile", "tmacore")]
     # One object of QuPath holds all points of a class, in whichever box they lie.
     tree = shapely.STRtree(shapely.get_parts(np.array([one.geometry for one in objects], object)))
     nuclei, boxes, ignored, points, slide = [], [], [], [], whole_slide(frame)
+    passed, untouched = 0, []
     for one in objects:
         outline, problem = one.geometry, f"{path}: feature {one.number}"
         if outline is None or not (outline.area or outline.geom_type.endswith("Point")):
@@ -52,17 +59,17 @@ def sorted_markup(path: Path, objects: list[Annotation], frame: Frame) -> Markup
         if not slide.intersects(outline):
             raise DataError(f"{problem} lies outside the image. Check that the file belongs to it.")
         area_um2 = outline.area * frame.mpp_x * frame.mpp_y
+        is_frame = outline.area > 0.99 * outline.oriented_envelope.area and (
+            area_um2 > _SMALLEST_EMPTY_BOX_UM2 or len(tree.query(outline, "contains_properly"))
+        )
         if one.ignored and not one.is_box:
             ignored.append(outline)
         elif not outline.area:
             points.append(outline)
-        elif one.is_box or (
-            outline.area > 0.99 * outline.oriented_envelope.area
-            and (
-                area_um2 > _SMALLEST_EMPTY_BOX_UM2 or len(tree.query(outline, "contains_properly"))
-            )
-        ):
+        elif one.is_box or (is_frame and not one.classification):
             boxes.append(outline & slide)
+        elif one.classification and (is_frame or area_um2 > LARGEST_NUCLEUS_UM2):
+            passed += 1
         elif area_um2 > LARGEST_NUCLEUS_UM2:
             raise DataError(
                 f"{problem} measures {area_um2:,.0f} µm², too much for a nucleus. "
@@ -71,9 +78,16 @@ def sorted_markup(path: Path, objects: list[Annotation], frame: Frame) -> Markup
             )
         else:
             nuclei.append(one)
-    return Markup(
-        Nuclei.of(nuclei), boxes, shapely.union_all(ignored), shapely.get_coordinates(points)
-    )
+            is_same = math.isclose(one.area_um2 or area_um2, area_um2, rel_tol=0.005)
+            untouched += [one.number] * (one.is_ostrichs and is_same)
+    if passed:
+        print(
+            f"note: {path}: {passed} annotations have a class, so they are not taken for boxes. "
+            "If every nucleus in one is marked, class it as Region*.",
+            file=sys.stderr,
+        )
+    xy_px = shapely.get_coordinates(points)
+    return Markup(Nuclei.of(nuclei), boxes, shapely.union_all(ignored), xy_px, untouched)
 
 
 def partly_marked(markup: Markup, frame: Frame) -> Markup:

@@ -11,7 +11,7 @@ from ostrich.datasets.manifests import read_manifest
 from ostrich.errors import DataError, SettingsError
 from ostrich.models.spec import CELL_TYPES
 
-USES = ("pairs", "images", "maps")
+USES, _MOST_LISTED = ("pairs", "images", "maps"), 50
 Sets = list[tuple[list[Example], float]]  # each set's examples and its share of the patches
 
 
@@ -92,8 +92,33 @@ def held_out(groups: set[str]) -> set[str]:
     return set(sorted(groups, reverse=True)[::5])
 
 
-def own_split(examples: list[Example]) -> Split:
-    """Holds out whole slides; of one slide, whole boxes; of one box, its last quarter."""
+def chosen_groups(names: list[str], examples: list[Example]) -> set[str]:
+    """Those that a user names, with or without a file's ending, in any letter case."""
+    groups, chosen = {one.group for one in examples if one.count}, set()
+    for name in names:
+        fitting = {one for one in groups if name.casefold() in _spellings(one)}
+        if not fitting:
+            raise SettingsError(
+                f"--hold-out: no slide or group with marks is called {name!r}. "
+                f"Name some of {', '.join(sorted(groups)[:_MOST_LISTED])}."
+            )
+        chosen |= fitting
+    if chosen == groups:
+        raise SettingsError("--hold-out: nothing would be left to train on. Name fewer.")
+    return chosen
+
+
+def _spellings(group: str) -> set[str]:
+    path = Path(group.casefold())
+    return {group.casefold(), path.name, path.stem, path.name.partition(".")[0]}
+
+
+def own_split(examples: list[Example], names: list[str] | None = None) -> Split:
+    """Holds out those named, or else slides; of one slide, boxes; of one box, its last quarter."""
+    split = Split()
+    if names:
+        split.add(DataSet("your data", 1, sorted(chosen_groups(names, examples))), examples)
+        return split
     if len({one.group for one in examples if one.count}) == 1:
         examples = [replace(one, group=str(n)) for n, one in enumerate(examples)]
     marked = [one for one in examples if one.count]
@@ -103,9 +128,12 @@ def own_split(examples: list[Example]) -> Split:
         cut = int(np.percentile(rows, 75)) + 1
         marked = [
             replace(whole.rows(0, cut), group="upper"),
-            replace(whole.rows(cut, len(whole.labels)), group="z lower"),
+            replace(
+                whole.rows(cut, len(whole.labels)),
+                group="z lower",
+                name=f"the last quarter of {whole.name}",
+            ),
         ]
         examples = [one for one in examples if one is not whole] + marked
-    split, held = Split(), held_out({one.group for one in marked})
-    split.add(DataSet("your data", 1, sorted(held)), examples)
+    split.add(DataSet("your data", 1, sorted(held_out({one.group for one in marked}))), examples)
     return split

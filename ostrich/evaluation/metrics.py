@@ -10,7 +10,10 @@ from scipy.spatial import KDTree
 
 METRICS = ("dice", "jaccard", "precision", "recall", "aji", "pq", "f1")
 COUNT_ERROR = "count_error"  # found over marked, less 1
-SCORES = (*METRICS, "point_f1", "point_recall", COUNT_ERROR)
+AREA_ERROR = "area_error"  # the same for the mean area
+POSITIVE_ERROR = "positive_error"  # the positive fraction that was found, less the marked one
+ERRORS = COUNT_ERROR, AREA_ERROR, POSITIVE_ERROR
+SCORES = (*METRICS, "point_f1", "point_recall", *ERRORS)
 RADIUS_UM = 4
 Scores = dict[str, float]
 

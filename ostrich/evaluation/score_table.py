@@ -1,12 +1,12 @@
 """Scores as a table for the terminal."""
 
-from ostrich.evaluation.metrics import COUNT_ERROR, SCORES, Scores
+from ostrich.evaluation.metrics import ERRORS, SCORES, Scores
 
 
 def _cell(scores: Scores, name: str) -> str:
     if name not in scores:
         return "-"
-    return f"{scores[name]:+.1%}" if name == COUNT_ERROR else f"{scores[name]:.3f}"
+    return f"{scores[name]:+.1%}" if name in ERRORS else f"{scores[name]:.3f}"
 
 
 def score_table(scores: dict[str, Scores]) -> str:

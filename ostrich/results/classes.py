@@ -17,17 +17,24 @@ _PALETTE += [(0, 114, 178), (213, 94, 0)]
 _GREY = 160, 160, 160
 _SCORES = {
     "": _GREY,
-    "Negative": (112, 112, 225),
-    "Positive": (250, 62, 62),
-    "1+": (255, 215, 0),
-    "2+": (225, 150, 50),
-    "3+": (200, 50, 50),
+    "Negative": (0, 114, 255),
+    "Positive": (213, 94, 0),
+    "1+": (240, 228, 66),
+    "2+": (230, 159, 0),
+    "3+": (180, 30, 20),
 }
+_PLAIN = 0, 224, 75
 _SHADES = {"": 1, "Negative": 1.0, "Positive": 0.55, "1+": 0.8, "2+": 0.6, "3+": 0.4}
 
 
 def type_title(name: str) -> str:
     return name.capitalize() if name in _SHIPPED else name
+
+
+def score_key(*, graded: bool) -> dict[str, Colour]:
+    """In the order of `grade` or of `positive`."""
+    names = ("Negative", "1+", "2+", "3+") if graded else ("Negative", "Positive")
+    return {name: _SCORES[name] for name in names}
 
 
 def type_colours(types: list[str]) -> list[Colour]:
@@ -50,6 +57,10 @@ class Classes:
                 red, green, blue = (round(one * (1 if is_plain else shade)) for one in colour)
                 self.names.append(type_title(name) + ("" if is_plain else f": {score}"))
                 self.colours.append((red, green, blue))
+
+    def drawn(self, places: NDArray[np.int64]) -> dict[int, Colour]:
+        """The colour of each place that is there. With no class at all, that is not grey."""
+        return {n: self.colours[n] if places.any() else _PLAIN for n in np.unique(places).tolist()}
 
     def of(self, piece: pa.Table) -> NDArray[np.int64]:
         """Each row's place in `names`."""

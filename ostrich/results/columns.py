@@ -22,6 +22,19 @@ _STAINS = {"hematoxylin": "Hematoxylin", "eosin": "Eosin", "dab": "DAB"}
 _NO_NUMBERS = ("uuid", "geometry", "regions", "region_classes", *CLASS_COLUMNS)
 _NO_MEASUREMENTS = ("label", "x_px", "y_px", "on_edge")
 _FEW_CHANNELS = 8
+_TITLES = {
+    "uuid": "ID",
+    "x_px": "x px",
+    "y_px": "y px",
+    "perimeter_um": "Perimeter µm",
+    "on_edge": "Cut by an edge",
+}
+_PATTERNS = {
+    r"nearest_(.+)_um": r"Nearest \1 µm",
+    r"neighbours_(\d+)um": r"Neighbours within \1 µm",
+    r"(.+)_within_50um": r"Count of \1 within 50 µm",
+    r"distance_to_(.+)_um": r"Distance to \1 µm",
+}
 
 
 def intensity_column(name: str, statistic: str, *, is_stain: bool) -> str:
@@ -63,6 +76,17 @@ def qupath_name(column: str) -> str:
         words = _STAINS.get(name, name), part.capitalize(), _STATISTICS[statistic]
         return ": ".join(filter(None, words))
     return (SHAPES | _OTHERS).get(column, column)
+
+
+def title(column: str) -> str:
+    """In words, for pages."""
+    if column in _TITLES:
+        return _TITLES[column]
+    for pattern, words in _PATTERNS.items():
+        if re.fullmatch(pattern, column):
+            return re.sub(pattern, words, column)
+    name = qupath_name(column).replace("^2", "²")
+    return name.replace("_", " ").capitalize() if name == column else name
 
 
 def exported(columns: Sequence[str]) -> dict[str, str]:

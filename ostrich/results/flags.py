@@ -1,11 +1,13 @@
 """Reasons to look at a slide before its figures are used."""
 
+import math
 from statistics import median
 from typing import Any
 
 LITTLE_TISSUE_MM2 = 0.2
 BLURRED_CORRELATION = 0.9
 _OUTLYING_Z, _FEWEST_SLIDES = 3.5, 5
+_FAR = 5  # a density this many times over or under the median stands out in any cohort
 
 
 def slide_flags(summary: dict[str, Any]) -> list[str]:
@@ -31,21 +33,33 @@ def slide_flags(summary: dict[str, Any]) -> list[str]:
     return flags
 
 
-def cohort_flags(summaries: list[dict[str, Any]]) -> list[list[str]]:
-    """For each slide, its own flags and how it stands out. A failed slide's summary is empty."""
-    densities = [one["density_per_mm2"] for one in summaries if one.get("nuclei")]
-    densities = [density for density in densities if density]
-    usual = median(densities or [0])
-    spread = max(1.48 * median([abs(one - usual) for one in densities] or [0]), 0.05 * usual)
+def standing_out(summaries: list[dict[str, Any]]) -> list[str]:
+    """For each slide, how it stands out among those of its stain, if it does.
 
-    def flags(summary: dict[str, Any]) -> list[str]:
-        density = summary["density_per_mm2"]
-        outlying = (
-            density
-            and len(densities) >= _FEWEST_SLIDES
-            and abs(density - usual) > _OUTLYING_Z * spread
-        )
-        note = f"outlying density: the cohort's median is {usual:,.0f} per mm²"
-        return slide_flags(summary) + [note] * bool(outlying)
+    Densities differ by factors, so they are compared as logarithms. A failed slide is empty.
+    """
+    logs: dict[str, list[float]] = {}
+    for one in summaries:
+        if one.get("density_per_mm2"):
+            logs.setdefault(one["stain"], []).append(math.log(one["density_per_mm2"]))
+    norms = {stain: _norm(own) for stain, own in logs.items() if len(own) >= _FEWEST_SLIDES}
 
-    return [flags(summary) if summary else [] for summary in summaries]
+    def words(summary: dict[str, Any]) -> str:
+        if not summary.get("density_per_mm2"):
+            return ""
+        usual, allowed = norms.get(summary["stain"], everything)
+        among = "slides of its stain" if summary["stain"] in norms else "all slides"
+        if abs(math.log(summary["density_per_mm2"]) - usual) <= allowed:
+            return ""
+        return f"outlying density: the median of {among} is {math.exp(usual):,.0f} per mm²"
+
+    every = [one for own in logs.values() for one in own]
+    everything = median(every or [0]), math.log(_FAR) if len(every) > 2 else math.inf
+    return list(map(words, summaries))
+
+
+def _norm(logs: list[float]) -> tuple[float, float]:
+    """The median, and how far from it a slide may lie."""
+    usual = median(logs)
+    spread = max(1.48 * median(abs(one - usual) for one in logs), 0.05)
+    return usual, min(_OUTLYING_Z * spread, math.log(_FAR))

@@ -7,20 +7,22 @@ from urllib.parse import quote
 
 from ostrich.results import files
 from ostrich.results.cohort import Entry, figures
-from ostrich.results.flags import cohort_flags
+from ostrich.results.flags import slide_flags, standing_out
 from ostrich.results.pages import render
 from ostrich.results.plots import FIGURES, Plots
 
 
 def index_html(entries: list[Entry]) -> str:
-    flags = cohort_flags([entry.summary for entry in entries])
+    flags = standing_out([entry.summary for entry in entries])
     measured = [figures(entry.summary) for entry in entries]
     rows = [
         {
             "entry": entry,
             "link": f"./{quote(entry.folder, errors='surrogateescape')}/{files.REPORT}",
             "figures": values,
-            "flags": own if entry.summary else [entry.error],
+            "flags": [*slide_flags(entry.summary), *filter(None, [own])]
+            if entry.summary
+            else [entry.error],
         }
         for entry, values, own in zip(entries, measured, flags, strict=True)
     ]

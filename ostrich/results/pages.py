@@ -1,6 +1,7 @@
 """Renders the HTML templates. Everything that is put into them is escaped."""
 
 import html
+import re
 from functools import cache
 from typing import Any
 
@@ -32,6 +33,12 @@ def _environment() -> jinja2.Environment:
 def with_warning(page: str, words: str) -> str:
     """A rendered page, with these words at its top."""
     return page.replace("<body>", f'<body>\n<p class="flag"><b>{html.escape(words)}</b></p>', 1)
+
+
+def with_cohort_flag(page: str, words: str) -> str:
+    """A report, or its beginning, with these words in place of the cohort's earlier ones."""
+    flag = html.escape(f"⚑ {words}" if words else "")
+    return re.sub('(?<=id="in-cohort">)[^<]*', lambda _: flag, page, count=1)
 
 
 def render(template: str, **values: Any) -> str:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -51,14 +52,20 @@ def svg_path(polygons: NDArray, corner: tuple[float, float]) -> str:
     )
 
 
-def histogram(values: NDArray) -> dict[str, Any]:
-    """Bars in a box of 100 × 40.
+def histogram(values: NDArray, marks: Sequence[float] = ()) -> dict[str, Any]:
+    """Bars in a box of 100 × 40, and the place of each mark.
 
     The half per cent at each end, which would squash them, is left out.
     """
     low, high = map(float, np.percentile(values, [0.5, 99.5]))
+    low, high = min([low, *marks]), max([high, *marks])
     counts, edges = np.histogram(values, _BINS, (low, high))
     steps = "".join(
         f"V{40 - 40 * count / max(counts.max(), 1):.1f}h{100 / _BINS}" for count in counts
     )
-    return {"path": f"M0 40{steps}V40", "ticks": edges[:: _BINS // 2].tolist()}
+    places = np.interp(marks, edges[[0, -1]], (0, 100)).tolist()
+    return {
+        "path": f"M0 40{steps}V40",
+        "ticks": edges[:: _BINS // 2].tolist(),
+        "marks": list(zip(marks, places, strict=True)),
+    }

@@ -41,7 +41,7 @@ def segment(
     µm per pixel, or a pair for x and y. `model` is the name of a shipped model or the path of a
     trained one; by default `he` for colour and `dapi` for one channel.
     """
-    pixels, sides = _checked_pixels(image), _checked_mpp(mpp)
+    pixels, sides = checked_pixels(image), checked_mpp(mpp)
     if not isinstance(model, str | PathLike | None) or not isinstance(device, str):
         raise SettingsError(
             f"`model` is {model!r} and `device` is {device!r}. Give a name or a path, and a name."
@@ -90,7 +90,7 @@ def _even_side(shape: tuple[int, int], threads: int, most: int) -> int:
     return max(-(-longest // along) + 1, 5)
 
 
-def _checked_mpp(mpp: Any) -> tuple[float, float]:
+def checked_mpp(mpp: Any) -> tuple[float, float]:
     with suppress(TypeError, ValueError):
         x, y = np.broadcast_to(np.asarray(mpp, float), 2).tolist()
         if all(PLAUSIBLE_MPP[0] <= side <= COARSEST_MPP for side in (x, y)) and mpp is not True:
@@ -100,8 +100,11 @@ def _checked_mpp(mpp: Any) -> tuple[float, float]:
     )
 
 
-def _checked_pixels(image: ArrayLike) -> NDArray:
+def checked_pixels(image: ArrayLike, named: int | None = None) -> NDArray:
+    """As (rows, columns, channels). `named` is the number of channels, if they are no colours."""
     remedy = "Give numbers, as (rows, columns, 3) for colour or (rows, columns) for one channel."
+    if named:
+        remedy = f"For {named} names of channels, give numbers as (rows, columns, {named})."
     if getattr(image, "mode", None) in ("P", "CMYK", "YCbCr", "HSV", "LAB"):
         image = image.convert("RGB")  # type: ignore[union-attr]
     try:
@@ -111,14 +114,15 @@ def _checked_pixels(image: ArrayLike) -> NDArray:
     channels = pixels.shape[2] if pixels.ndim == 3 else 1
     if (
         pixels.ndim not in (2, 3)
-        or channels not in (1, 3, 4)
+        or channels not in ([named] if named else (1, 3, 4))
         or not pixels.size
         or pixels.dtype.kind not in "uif"
     ):
         raise SlideError(f"The image has shape {pixels.shape} and type {pixels.dtype}. {remedy}")
     if pixels.itemsize > 4 or pixels.dtype == np.float16:
         pixels = pixels.astype(np.float32)
-    return without_alpha(np.atleast_3d(pixels.astype(pixels.dtype.newbyteorder("="), copy=False)))
+    pixels = np.atleast_3d(pixels.astype(pixels.dtype.newbyteorder("="), copy=False))
+    return pixels if named else without_alpha(pixels)
 
 
 def _reading(pixels: NDArray, mpp: tuple[float, float], model: Model, *, vouched: bool) -> Reading:

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from ostrich.errors import SettingsError
 
 MAX_BYTES = 256 << 20
 MAX_DEPTH = 50
+_UUID_8 = r"\w{8}-\w{4}-8"
 _OLD_TYPES = {"PathAnnotationObject": "annotation", "TMACoreObject": "tmacore"} | {
     f"Path{name.title()}Object": name for name in ("detection", "cell", "tile", "root")
 }
@@ -29,6 +31,8 @@ class Annotation:
     classification: str
     geometry: shapely.Geometry | None  # of a cell, its nucleus
     missing: bool  # a TMA core that is marked as missing
+    is_ostrichs: bool = False  # whether its id or its measurements are those of our GeoJSON
+    area_um2: float | None = None  # as measured then
 
     @property
     def ignored(self) -> bool:
@@ -133,6 +137,10 @@ def _annotation(number: int, feature: dict[str, Any]) -> Annotation:
         properties.get("name") or "",
         _class_name(properties.get("classification")),
     )
-    return Annotation(
-        number, kind, str(name), classification, geometry, properties.get("isMissing") is True
-    )
+    measured = properties.get("measurements")
+    measured = measured if isinstance(measured, dict) else {}
+    is_ostrichs = "Irregularity" in measured or bool(re.match(_UUID_8, str(feature.get("id"))))
+    area_um2 = measured.get("Area µm^2", measured.get("Nucleus: Area µm^2"))
+    marks = is_ostrichs, area_um2 if isinstance(area_um2, int | float) else None
+    is_missing = properties.get("isMissing") is True
+    return Annotation(number, kind, str(name), classification, geometry, is_missing, *marks)

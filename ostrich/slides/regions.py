@@ -19,6 +19,10 @@ class Region:
     geometry: shapely.Geometry  # in level 0 pixels, on the slide, less what is to be ignored
     drawn: shapely.Geometry | None = None
 
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.classification})" if self.classification else self.name
+
 
 def whole_slide(frame: Frame) -> shapely.Polygon:
     return shapely.box(0, 0, frame.width_px, frame.height_px)

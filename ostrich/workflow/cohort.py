@@ -9,8 +9,9 @@ from ostrich.atomic import write_json, write_text
 from ostrich.models.licences import is_non_commercial
 from ostrich.results import files
 from ostrich.results.cohort import Entry, cohort_csv, composition_csv, patients_csv, regions_csv
+from ostrich.results.flags import standing_out
 from ostrich.results.index import index_html, is_current_script, qupath_script, slides_json
-from ostrich.results.pages import with_warning
+from ostrich.results.pages import with_cohort_flag, with_warning
 from ostrich.slides.finding import RESULTS_MARK
 from ostrich.study.task import Task
 from ostrich.workflow.batches import Batch
@@ -24,6 +25,7 @@ _STALE = (
     "an earlier run, and are not in cohort.csv."
 )
 _VERDICT, _NAMED_FOLDERS = "verdict.json", 5
+_TOP_BYTES = 16_000  # of a report: all that comes before its pictures
 
 
 def _entry(task: Task, results: Path) -> Entry:
@@ -77,12 +79,23 @@ class Cohort:
         optional = files.REGIONS, files.PATIENTS
         return [name for name in optional if name not in self._texts and self._ledger.owns(name)]
 
+    def _misflagged(self) -> Iterator[tuple[Path, str]]:
+        """The reports that do not say how their slides now stand out, and what they should say."""
+        flags = standing_out([entry.summary for entry in self._entries])
+        for task, entry, words in zip(self._batch.tasks, self._entries, flags, strict=True):
+            if entry.summary:
+                with (page := Path(task.result, files.REPORT)).open("rb") as file:
+                    top = file.read(_TOP_BYTES).decode(errors="ignore")
+                if with_cohort_flag(top, words) != top and Ledger(page.parent).owns(page.name):
+                    yield page, words
+
     def is_written(self) -> bool:
         def stands(name: str, text: str) -> bool:
             path = self._results / name
             return path.exists() and path.read_bytes() == text.encode("utf-8", "backslashreplace")
 
-        return all(stands(*file) for file in self._texts.items()) and not self._left_over()
+        is_due = self._left_over() or any(self._misflagged())
+        return all(stands(*file) for file in self._texts.items()) and not is_due
 
     def write(self) -> None:
         left_over = self._left_over()
@@ -91,6 +104,9 @@ class Cohort:
                 (self._results / name).unlink()
             for name, text in self._texts.items():
                 write_text(self._results / name, text)
+        for page, words in self._misflagged():
+            with Ledger(page.parent).writing([page.name]):
+                write_text(page, with_cohort_flag(page.read_text("utf-8"), words))
         for task, entry in zip(self._batch.tasks, self._entries, strict=True):
             freshness, page = Freshness(task), Path(task.result, files.REPORT)
             is_ours = entry.status == "failed" and freshness.ledger.owns(files.REPORT)

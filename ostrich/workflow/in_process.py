@@ -1,6 +1,13 @@
 """The stages that make a slide's table, run here and now, without Snakemake or dask."""
 
+import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import shapely
 
 from ostrich.models.devices import choose_device
 from ostrich.study.task import Task
@@ -11,17 +18,25 @@ from ostrich.workflow.tiling import Tiling
 from ostrich.workflow.worker import segment_block
 
 
-def measure_slide(task: Task, threads: int, device: str = "auto") -> Tiling:
-    """Writes the table and the summary into `task.result`, a new folder."""
-    freshness, kind = Freshness(task), choose_device(device).partition(":")[0]
-    tile.run(task, threads)
-    tiling = Tiling(freshness.next)
+@contextmanager
+def measured(
+    task: Task, area: shapely.Geometry | None, threads: int, device: str
+) -> Iterator[tuple[Path, Tiling]]:
+    """A temporary folder with the table and the summary. `area` stands for a file of regions."""
+    with tempfile.TemporaryDirectory() as folder:
+        task = replace(task, result=str(Path(folder, "result")))
+        if area is not None:
+            (regions := Path(folder, "region")).write_text(shapely.to_geojson(area))
+            task = replace(task, regions=str(regions))
+        freshness, kind = Freshness(task), choose_device(device).partition(":")[0]
+        tile.run(task, threads)
+        tiling = Tiling(freshness.next)
 
-    def segment(index: int) -> None:
-        segment_block(task.slide, str(tiling.folder), task.run, index, kind, 0)
+        def segment(index: int) -> None:
+            segment_block(task.slide, str(tiling.folder), task.run, index, kind, 0)
 
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(segment, range(len(tiling.blocks))))
-    finish(task, tiling, kind)
-    measure.run(task, threads)
-    return Tiling(freshness.current)
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(segment, range(len(tiling.blocks))))
+        finish(task, tiling, kind)
+        measure.run(task, threads)
+        yield freshness.result, Tiling(freshness.current)

@@ -1,7 +1,5 @@
 """Measures the nuclei that marks give a class, by the stages that will measure them in a run."""
 
-import json
-import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,7 +19,7 @@ from ostrich.slides.slide import Frame, pixel_size
 from ostrich.study.settings import NO_TYPES
 from ostrich.study.task import Task
 from ostrich.workflow.classing import model_key, numbers
-from ostrich.workflow.in_process import measure_slide
+from ostrich.workflow.in_process import measured
 
 
 @dataclass(frozen=True)
@@ -50,14 +48,9 @@ def labelled_nuclei(
         raise DataError("a mark lies outside it. Check that the file was exported from this slide.")
     marks = replace(marks, geometries=shapely.intersection(slide, marks.geometries)).scaled(mpp)
     area = polygonal(shapely.transform(marks.sampled_area(most_mm2), lambda xy: xy / mpp) & slide)
-    with tempfile.TemporaryDirectory() as folder:
-        regions = Path(folder, "marked.geojson")
-        regions.write_text(json.dumps(shapely.geometry.mapping(area)))
-        task = replace(
-            task, result=f"{folder}/result", regions=str(regions), types=NO_TYPES, artefacts="keep"
-        )
-        tiling = measure_slide(task, threads, device)
-        table = Table(Path(task.result, files.TABLE))
+    task = replace(task, types=NO_TYPES, artefacts="keep")
+    with measured(task, area, threads, device) as (result, tiling):
+        table = Table(result / files.TABLE)
         outlines = shapely.transform(
             shapely.from_wkb(table.column("geometry")), lambda xy: xy * mpp
         )

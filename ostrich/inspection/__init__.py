@@ -1,0 +1,1 @@
+"""Looks at results: from Python, and in the viewer."""
