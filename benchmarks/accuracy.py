@@ -60,14 +60,15 @@ def set_scores(bench: Workbench) -> None:
         ),
     )
     index = ("recall_negative", "recall_positive", "index_error")
+    typed = "detection_f1", "type_f1", "balanced_accuracy"
     options = "--stain", "hdab", "--positive", "dab_mean > 0.2"
     print_table(
         ["BCData, Ki-67", "Recall of negatives", "Of positives", "Error of the index", "Count"],
         (row(f"`{m}`", "bcdata/test", index, "--model", m, *options) for m in BRIGHTFIELD),
     )
     print_table(
-        ["BRCA-M2C, H&E at 20×", "F1 of points", "Count"],
-        (row(f"`{m}`", "brca-m2c/test", ("detection_f1",), "--model", m) for m in BRIGHTFIELD),
+        ["BRCA-M2C, H&E at 20×", "F1 of points", "Type F1", "Balanced accuracy", "Count"],
+        (row(f"`{m}`", "brca-m2c/test", typed, "--model", m) for m in BRIGHTFIELD),
     )
 
 

@@ -1,16 +1,20 @@
 """Any network as a model in float32, to compare with int8, or where there is no model file."""
 
+from functools import cache
+
 import numpy as np
 import torch
 from torch import nn
 
 from ostrich.evaluation.metrics import Scores
 from ostrich.evaluation.scoring import score_model
+from ostrich.models.catalogue import model_path
 from ostrich.models.decoding import GeneratorModel
 from ostrich.models.generator import smoothed
 from ostrich.models.model import Prediction
+from ostrich.models.network_file import folded
 from ostrich.models.spec import ModelSpec
-from ostrich.models.storage import ModelFile
+from ostrich.models.storage import ModelFile, read_model
 from ostrich.training.loop import Training
 
 
@@ -26,6 +30,24 @@ class Exact(GeneratorModel):
         image = torch.from_numpy(patches).to(next(self.network.parameters()).device)
         maps = smoothed(self.network(image.permute(0, 3, 1, 2) / 127.5 - 1)[0])
         return Prediction(maps.cpu().numpy())
+
+
+class Float32(GeneratorModel):
+    """The very graph that a GPU runs in half precision."""
+
+    batch, precision = 1, "float32"
+
+    def __init__(self, file: ModelFile) -> None:
+        super().__init__(file)
+        self.network = folded(file)
+
+    @staticmethod
+    @cache
+    def load(model: str, _device: str) -> "Float32":
+        return Float32(read_model(model_path(model)))
+
+    def predict(self, patches: np.ndarray) -> Prediction:
+        return Prediction(*(one.numpy() for one in self.network(torch.from_numpy(patches))))
 
 
 class ExactTraining(Training):

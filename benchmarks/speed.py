@@ -3,6 +3,7 @@
 import argparse
 
 from benchmarks import breadth, peers
+from benchmarks.feeding import feeding
 from benchmarks.watch import Run, run_workflow
 from benchmarks.workbench import Workbench, parse, print_table
 
@@ -64,7 +65,7 @@ def interfaces(bench: Workbench) -> None:
     print_table(["", "Seconds"], [list(row) for row in breadth.calls(bench)])
 
 
-PARTS = {part.__name__: part for part in (headline, large, scale, inputs, interfaces)}
+PARTS = {part.__name__: part for part in (headline, large, scale, inputs, interfaces, feeding)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -61,13 +61,23 @@ def test_the_cluster_stays_inside_the_allocation_and_uses_every_gpu(threads, gpu
     size = cluster_size(threads, 10**6, gpus)
     assert 0.6 * threads <= size.workers * size.threads <= threads
     assert size.workers >= min(gpus, threads)
+    assert not gpus or cluster_size(threads, 10**6, gpus, exclusive=True).workers <= gpus
     assert cluster_size(threads, 1000, gpus) == Size(1, 1)
 
 
-def test_running_out_of_gpu_memory_shrinks_the_batch(monkeypatch):
+def test_a_gpu_that_is_too_old_for_torch_is_not_blamed_on_its_driver(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (7, 0))
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_120", "compute_120"])
+    assert "sm_70" in devices._why_unusable("cuda:0")
+
+
+@pytest.mark.parametrize(
+    "error", [torch.OutOfMemoryError(), RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED")]
+)
+def test_running_out_of_gpu_memory_shrinks_the_batch(monkeypatch, error):
     def captured(network, shape, device):
         if shape[0] > room:
-            raise torch.OutOfMemoryError
+            raise error
         return lambda patches: [np.full(len(patches), len(patches))]
 
     monkeypatch.setattr(cuda, "CapturedBatch", captured)

@@ -1,5 +1,6 @@
 """A generator on a GPU: half precision, channels-last, and one CUDA graph for a large batch."""
 
+import re
 import threading
 
 import numpy as np
@@ -12,6 +13,9 @@ from ostrich.models.model import Prediction
 from ostrich.models.network_file import folded
 from ostrich.models.storage import ModelFile
 
+# How CUDA, cuBLAS and cuDNN say it.
+_NO_MEMORY = re.compile("out of memory|ALLOC(ATION)?_FAILED|NOT_INITIALIZED|unable to find")
+
 
 class CapturedBatch:
     """The network's kernels, recorded once for one batch size, between pinned buffers.
@@ -20,9 +24,10 @@ class CapturedBatch:
     """
 
     def __init__(self, network: torch.nn.Module, shape: tuple[int, ...], device: str) -> None:
+        torch.cuda.set_device(device)
         self._stream = torch.cuda.Stream(device)
         self._graph = torch.cuda.CUDAGraph()
-        with torch.cuda.device(device), torch.cuda.stream(self._stream), torch.no_grad():
+        with torch.cuda.stream(self._stream), torch.no_grad():
             self._network = network.to(device, torch.float16, memory_format=torch.channels_last)  # type: ignore[call-overload]
             self._patches = torch.zeros(shape, dtype=torch.uint8, device=device)
             self._network(self._patches)  # cuDNN picks its kernels outside the capture
@@ -34,6 +39,8 @@ class CapturedBatch:
         )
 
     def __call__(self, patches: NDArray[np.uint8]) -> list[NDArray[np.float32]]:
+        # Each thread starts on the first GPU, and would open a context there on leaving the stream.
+        torch.cuda.set_device(self._stream.device)
         count = len(patches)
         self._outbound.numpy()[:count] = patches
         with torch.cuda.stream(self._stream):
@@ -59,7 +66,9 @@ class CudaGenerator(GeneratorModel):
                 shape = (self.batch, *[self.patch_px * self.detail] * 2, self.channels)
                 self._run = CapturedBatch(network, shape, device)
                 return
-            except torch.OutOfMemoryError:
+            except RuntimeError as error:
+                if not (isinstance(error, torch.OutOfMemoryError) or _NO_MEMORY.search(str(error))):
+                    raise
                 self.batch //= 2
             torch.cuda.empty_cache()
         raise ModelError(

@@ -3,12 +3,14 @@
 import ctypes
 import logging
 import os
+import re
 from functools import cache
 
 from ostrich.errors import ModelError, install_hint
 
 KINDS = ("cpu", "cuda")
 _GIVEN_BY_SLURM = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE")
+_COMPUTE_MODE, _EXCLUSIVE_PROCESS = 20, 3  # an attribute of the driver's, and one of its values
 
 
 def usable_cores() -> int:
@@ -20,19 +22,35 @@ def was_given_gpu() -> bool:
 
 
 @cache
-def gpu_count() -> int:
-    """Asks the driver, since importing torch takes seconds.
+def _compute_modes() -> list[int]:
+    """Of each GPU. It asks the driver, since importing torch takes seconds.
 
     A SLURM job sees only what it was given.
     """
     if "SLURM_JOB_ID" in os.environ and not was_given_gpu():
-        return 0
+        return []
     try:
         driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
     except OSError:
-        return 0
-    count = ctypes.c_int(0)
-    return 0 if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)) else count.value
+        return []
+    count, device, mode = (ctypes.c_int(0) for _ in range(3))
+    if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
+        return []
+    modes = []
+    for index in range(count.value):
+        driver.cuDeviceGet(ctypes.byref(device), index)
+        driver.cuDeviceGetAttribute(ctypes.byref(mode), _COMPUTE_MODE, device)
+        modes.append(mode.value)
+    return modes
+
+
+def gpu_count() -> int:
+    return len(_compute_modes())
+
+
+def gpus_are_exclusive() -> bool:
+    """Whether any admits only one process."""
+    return _EXCLUSIVE_PROCESS in _compute_modes()
 
 
 def _why_unusable(device: str) -> str | None:
@@ -41,6 +59,14 @@ def _why_unusable(device: str) -> str | None:
     except ImportError:
         return f"torch is not installed. {install_hint('gpu')}"
     try:
+        own = "{}{}".format(*torch.cuda.get_device_capability(device))
+        built = (int(one) for one in re.findall(r"\d+", " ".join(torch.cuda.get_arch_list())))
+        if int(own) < (oldest := min(built, default=0)):
+            return (
+                f"it is of the generation sm_{own}, and torch {torch.__version__} begins at "
+                f"sm_{oldest}. No driver mends that: install a build of torch for CUDA 12.6."
+            )
+        torch.cuda.set_device(device)
         (torch.ones(1, device=device) + 1).item()
     except (AssertionError, RuntimeError) as error:
         return (

@@ -24,6 +24,7 @@ APPEARANCE = (
     *(f"{one}_{r}um" for r in RADII_UM for one in (*_OWN, "count", "order", "alignment")),
 )
 _SHAPE, _FAINT = 4, 0.03  # how many of `_OWN` tell the shape; a density that counts as none
+_CORE = 0.4**0.5  # of the axes: the middle that the whole is compared with
 
 
 def describe(
@@ -91,50 +92,63 @@ def _stains(
     labels: NDArray, image: NDArray, densities: NDArray, shapes: NDArray, ring_px: float
 ) -> NDArray[np.float64]:
     """Inside each nucleus, and between the nuclei in its ellipse grown by `ring_px`."""
-    found, last = np.empty((len(shapes), 12)), image.shape[2] - 1
-    rows, columns = labels.shape
-    sums = np.empty((2, 6))  # count, three colours, a square and a step: of the nucleus, the ring
+    found = np.empty((len(shapes), 12))
     for index in range(len(shapes)):
         y, x, _, long, short, angle, _ = shapes[index]
-        cos, sin, reach = np.cos(angle), np.sin(angle), long + ring_px
-        along, across = 1 / reach**2, 1 / (short + ring_px) ** 2
-        tall = np.sqrt(sin * sin / along + cos * cos / across)
-        wide = np.sqrt(cos * cos / along + sin * sin / across)
-        sums[:] = 0
-        others = middle = middle_stain = 0.0
-        for r in range(max(int(y - tall), 0), min(int(y + tall) + 1, rows - 1)):
-            for c in range(max(int(x - wide), 0), min(int(x + wide) + 1, columns - 1)):
-                u, v = (c - x) * cos + (r - y) * sin, (r - y) * cos - (c - x) * sin
-                label = labels[r, c]
-                if label < 0 or u * u * along + v * v * across > 1:
-                    continue
-                if label and label != index + 1:
-                    others += 1
-                    continue
-                part = int(label == 0)  # red tells most of a nucleus, and green of cytoplasm
-                own, channel = sums[part], min(part, last)
-                own[0] += 1
-                for colour in range(3):
-                    own[1 + colour] += densities[colour, image[r, c, min(colour, last)]]
-                value = densities[part, image[r, c, channel]]
-                own[4] += value * value
-                if labels[r + 1, c] == label and labels[r, c + 1] == label:
-                    own[5] += abs(densities[part, image[r + 1, c, channel]] - value)
-                    own[5] += abs(densities[part, image[r, c + 1, channel]] - value)
-                if label and (u / long) ** 2 + (v / short) ** 2 < 0.4:
-                    middle, middle_stain = middle + 1, middle_stain + value
-        for part in range(2):
-            own = sums[part]
-            count = max(own[0], 1)
-            mean = own[1 + part] / count
-            spread = np.sqrt(max(own[4] / count - mean * mean, 0))
+        around = y, x, long + ring_px, short + ring_px, angle
+        core = y, x, long * _CORE, short * _CORE, angle
+        # Red tells most of a nucleus, and green of cytoplasm.
+        for part, label in enumerate((index + 1, 0)):
+            count, held, colours, square, step = _sums(
+                labels, image, densities, around, label, part
+            )
+            mean = colours[part] / max(count, 1)
+            spread = np.sqrt(max(square / max(count, 1) - mean * mean, 0))
             found[index, 9 * part] = spread / (mean + _FAINT)
-            found[index, 9 * part + 1] = own[5] / count / (mean + _FAINT)
+            found[index, 9 * part + 1] = step / max(count, 1) / (mean + _FAINT)
             for colour in range(3):
-                found[index, 3 + 3 * part + colour] = np.log(own[1 + colour] / count + _FAINT)
-        found[index, 2] = found[index, 3] - np.log(middle_stain / middle + _FAINT) if middle else 0
-        found[index, 11] = others / max(others + sums[1, 0], 1)
+                amount = colours[colour] / max(count, 1)
+                found[index, 3 + 3 * part + colour] = np.log(amount + _FAINT)
+            if not part:
+                others = held - count
+        found[index, 11] = others / max(others + count, 1)
+        count, _, colours, _, _ = _sums(labels, image, densities, core, index + 1, 0)
+        found[index, 2] = found[index, 3] - np.log(colours[0] / count + _FAINT) if count else 0
     return found
+
+
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
+def _sums(
+    labels: NDArray, image: NDArray, densities: NDArray, ellipse: tuple, label: int, colour: int
+) -> tuple[int, int, tuple[float, float, float], float, float]:
+    """In an ellipse: the pixels of a label and of any nucleus, and the former's sums.
+
+    Those are of each density, and of one's squares and of its steps to the next pixels.
+    """
+    y, x, long, short, angle = ellipse
+    cos, sin, last = np.cos(angle), np.sin(angle), image.shape[2] - 1
+    tall2, channel = (long * sin) ** 2 + (short * cos) ** 2, min(colour, last)
+    slant, wide = (long**2 - short**2) * sin * cos / tall2, long * short / tall2
+    count = held = 0
+    red = green = blue = square = step = 0.0
+    top, bottom = int(np.ceil(y - np.sqrt(tall2))), int(y + np.sqrt(tall2))
+    for row in range(max(top, 0), min(bottom + 1, len(labels) - 1)):
+        middle, half = x + slant * (row - y), wide * np.sqrt(max(tall2 - (row - y) ** 2, 0))
+        first, stop = max(int(np.ceil(middle - half)), 0), int(middle + half) + 1
+        r, one = np.uint64(row), np.uint64(1)  # unsigned indices need no check for wrapping
+        for c in range(np.uint64(first), np.uint64(max(min(stop, labels.shape[1] - 1), 0))):
+            held += labels[r, c] > 0
+            if labels[r, c] == label:
+                count += 1
+                red += densities[0, image[r, c, 0]]
+                green += densities[1, image[r, c, min(1, last)]]
+                blue += densities[2, image[r, c, last]]
+                value = densities[colour, image[r, c, channel]]
+                square += value * value
+                if labels[r + one, c] == label and labels[r, c + one] == label:
+                    step += abs(densities[colour, image[r + one, c, channel]] - value)
+                    step += abs(densities[colour, image[r, c + one, channel]] - value)
+    return count, held, (red, green, blue), square, step
 
 
 @njit(cache=True, nogil=True)

@@ -7,8 +7,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from ostrich.nuclei.point_grid import CELL_UM, PointGrid, row_of_cells
-
-RADIUS_UM, LEAST_NUCLEI = 250.0, 500
+from ostrich.nuclei.summaries import LEAST_NUCLEI, RADIUS_UM
 
 
 @dataclass(frozen=True)

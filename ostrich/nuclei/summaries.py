@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Figures = dict[str, float | None]
+RADIUS_UM, LEAST_NUCLEI = 250.0, 500  # of the densest hot spot, and of the most positive
 _PERCENTILES = {"min": 0, "p5": 5, "p25": 25, "median": 50, "p75": 75, "p95": 95, "max": 100}
 
 

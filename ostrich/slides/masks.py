@@ -16,12 +16,14 @@ _WINDOW_PX, _MARGIN_PX = 1024, 72
 
 
 def grown(mask: Mask, steps: int) -> Mask:
-    """Dilation by a square, one cheap shift at a time."""
-    mask = mask.copy()
-    for view in (mask, mask.T):
-        for _ in range(steps):
-            view[1:] |= view[:-1].copy()
-            view[:-1] |= view[1:].copy()
+    """Dilation by a square, in shifts that grow with what is done."""
+    mask, done = mask.copy(), 0
+    while done < steps:
+        shift = min(done + 1, steps - done)
+        for view in (mask, mask.T):
+            view[shift:] |= view[:-shift].copy("K")
+            view[:-shift] |= view[shift:].copy("K")
+        done += shift
     return mask
 
 

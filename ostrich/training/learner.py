@@ -167,6 +167,8 @@ class Learner:
     def restore(self, state: list[Any]) -> None:
         self._steps.copy_(state[0])
         for part, saved in zip(self._parts(), state[1:], strict=True):
+            for group in saved.get("param_groups", ()):  # it may come from another kind of device
+                group["capturable"] = self.device.type == "cuda"
             part.load_state_dict(saved)
         for group in self._optimiser.param_groups:
             group["lr"] = self._rate

@@ -76,6 +76,8 @@ def train_network(
     """
     claim(folder, asdict(recipe), chain(split.trained, *split.validation.values()), start, teacher)
     device, path = torch.device(device_name), folder / TRAINED_NAME
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
     torch.manual_seed(recipe.seed)
     if outliner := teacher or start:
         split = with_outlines(split, outliner)

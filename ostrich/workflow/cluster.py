@@ -16,7 +16,7 @@ from distributed import Client, LocalCluster, Worker, as_completed, get_worker
 from distributed.system import MEMORY_LIMIT
 
 from ostrich.errors import SettingsError
-from ostrich.models.devices import find_device, gpu_count
+from ostrich.models.devices import find_device, gpu_count, gpus_are_exclusive
 from ostrich.workflow.locks import lock
 
 Key = TypeVar("Key")
@@ -28,6 +28,9 @@ _QUIET = {
     "distributed.admin.tick.limit": "1h",
     # Nothing that a worker holds can spill, so pausing it would only stall the job.
     **{f"distributed.worker.memory.{step}": False for step in ("target", "spill", "pause")},
+    # dask has glibc give back every array at once, and then pay for each page of the next.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 32 << 20,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 8 << 20,
 }
 
 
@@ -37,13 +40,13 @@ class Size:
     threads: int  # of each worker
 
 
-def cluster_size(threads: int, memory_mb: int, gpus: int) -> Size:
+def cluster_size(threads: int, memory_mb: int, gpus: int, *, exclusive: bool = False) -> Size:
     """One process per core on CPUs. On GPUs several threads share each process's CUDA context."""
     if not gpus:
         return Size(max(1, min(threads, memory_mb // _THREAD_MB)), 1)
     per_thread_mb = _THREAD_MB + _GPU_WORKER_MB // _GPU_THREADS
     threads = max(1, min(threads, memory_mb // per_thread_mb))
-    workers = min(threads, gpus * max(1, threads // _GPU_THREADS // gpus))
+    workers = min(threads, gpus * (1 if exclusive else max(1, threads // _GPU_THREADS // gpus)))
     return Size(workers, threads // workers)
 
 
@@ -60,7 +63,7 @@ def connected(
         if gpus and "SLURM_JOB_ID" not in os.environ:  # one job at a time on a workstation's GPUs
             stack.enter_context(lock(Path(f"gpu-{socket.gethostname()}.lock")))
         memory_mb = memory_mb or MEMORY_LIMIT >> 20
-        size = cluster_size(threads, memory_mb, gpus)
+        size = cluster_size(threads, memory_mb, gpus, exclusive=bool(gpus) and gpus_are_exclusive())
         cluster = LocalCluster(
             n_workers=size.workers,
             threads_per_worker=size.threads,

@@ -28,15 +28,20 @@ def measured(
         if area is not None:
             (regions := Path(folder, "region")).write_text(shapely.to_geojson(area))
             task = replace(task, regions=str(regions))
-        freshness, kind = Freshness(task), choose_device(device).partition(":")[0]
-        tile.run(task, threads)
-        tiling = Tiling(freshness.next)
+        yield Path(task.result), through_measure(task, threads, device)
 
-        def segment(index: int) -> None:
-            segment_block(task.slide, str(tiling.folder), task.run, index, kind, 0)
 
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(segment, range(len(tiling.blocks))))
-        finish(task, tiling, kind)
-        measure.run(task, threads)
-        yield freshness.result, Tiling(freshness.current)
+def through_measure(task: Task, threads: int, device: str) -> Tiling:
+    """Into `task.result`, a new folder."""
+    freshness, kind = Freshness(task), choose_device(device).partition(":")[0]
+    tile.run(task, threads)
+    tiling = Tiling(freshness.next)
+
+    def segment(index: int) -> None:
+        segment_block(task.slide, str(tiling.folder), task.run, index, kind, 0)
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(segment, range(len(tiling.blocks))))
+    finish(task, tiling, kind)
+    measure.run(task, threads)
+    return Tiling(freshness.current)

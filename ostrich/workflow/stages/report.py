@@ -7,7 +7,7 @@ from PIL import Image
 
 from ostrich.atomic import write_json, write_text
 from ostrich.models.licences import is_non_commercial
-from ostrich.nuclei.hot_spots import LEAST_NUCLEI, RADIUS_UM
+from ostrich.nuclei.summaries import LEAST_NUCLEI, RADIUS_UM
 from ostrich.results import files
 from ostrich.results.columns import CLASS_COLUMNS, mean_columns
 from ostrich.results.parquet import Table
