@@ -8,6 +8,7 @@ python -m benchmarks.cell_types curve     # accuracy against the number of a use
 import argparse
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from benchmarks.workbench import Workbench, parse, print_table
 from ostrich.cell_types.classifier import SHIPPED, Classifier, Inputs, read_classifier
 from ostrich.cell_types.fitting import Fit, Labels, cooled, fit_labels, network, temperature
-from ostrich.datasets.classed import manifest_slides
+from ostrich.datasets.classed import manifest_slides, read_classed
 from ostrich.errors import SlideError
 from ostrich.models.catalogue import model_hash
 from ostrich.models.spec import CELL_TYPES
@@ -27,7 +28,7 @@ from ostrich.workflow.labelling import labelled_nuclei
 WEIGHTS = {"brca-m2c": 1.0, "consep": 0.4, "monusac": 0.1}  # the last marks no stromal nucleus
 LEARNS = {"he": (("he", "he-large"), [*WEIGHTS]), "he-open": (("he-open",), ["brca-m2c"])}
 _MAPS = np.array([name.startswith("map_") for name in APPEARANCE])
-_COPIES = 6
+_COPIES, _SKIN = 6, "CMU-1-Small-Region.svs"
 
 
 def measured(bench: Workbench, model: str, name: str) -> tuple[Labels, Labels]:
@@ -51,6 +52,13 @@ def measured(bench: Workbench, model: str, name: str) -> tuple[Labels, Labels]:
         kept.parent.mkdir(parents=True, exist_ok=True)
         kept.write_bytes(pickle.dumps([own and Labels.joined(own) for own in parts]))
     return pickle.loads(kept.read_bytes())
+
+
+def skin(bench: Workbench, model: str) -> Labels:
+    """Model-labelled epidermis and dermis, since no set has squamous epithelium."""
+    [slide], _ = read_classed(bench.data / "slides" / _SKIN, Path(__file__).with_name("labels"))
+    task = Task(slide.name, str(slide.path), "", [], model)
+    return labelled_nuclei(task, slide.numbered([*CELL_TYPES]), slide.name, 1, 1)[0]
 
 
 def restained(labels: Labels, random: np.random.Generator) -> NDArray:
@@ -97,7 +105,8 @@ def probabilities(classifier: Classifier, labels: Labels) -> NDArray:
 def fit(bench: Workbench) -> None:
     for title, (models, names) in LEARNS.items():
         sets = [(measured(bench, model, name), WEIGHTS[name]) for model in models for name in names]
-        found = fitted([(trained, weight) for (trained, _), weight in sets])
+        learned = [(trained, weight) for (trained, _), weight in sets]
+        found = fitted(learned + [(skin(bench, one), 1) for one in models if title == "he"])
         held = Labels.joined([own for (_, own), _ in sets if own])
         logits = np.log(probabilities(shipped_form(found), held))
         by, _ = temperature(logits, held.kinds, np.ones(len(logits)))

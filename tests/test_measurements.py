@@ -192,4 +192,5 @@ def test_the_docs_define_every_column(strip):
     per_nucleus = {re.sub(r"^(hematoxylin|eosin)_", "NAME_", name) for name in table(strip)}
     statistics = tuple(f"{name}_" for name in table(strip))
     per_slide = {name for name in cohort(strip.parent)["a.svs"] if not name.startswith(statistics)}
-    assert (per_nucleus | per_slide) - defined == set()
+    names = {re.sub("epithelial|immune|stromal", "TYPE", one) for one in per_nucleus | per_slide}
+    assert names - defined == set()

@@ -168,6 +168,17 @@ def test_classes_of_regions_and_patients_pool_their_nuclei(tmp_path, tissue):
     assert (second["patient"], second["nuclei"]) == ("P2", str(len(a)))
 
 
+def defined(result):
+    """Whether the docs' table has every column of a slide's table."""
+    known = set(re.findall(r"`([^`]+)`", (ROOT / "docs/results.md").read_text("utf-8")))
+    names = {re.sub("^(DAPI|CD3|CD8)", "NAME", name) for name in table(result)}
+    return {re.sub("(Not|Other|Cytotoxic) T", "TYPE", name) for name in names} <= known
+
+
+def test_the_docs_define_the_columns_of_cells(phenotypes):
+    assert defined(phenotypes[0] / "phenotypes/a.ome.tif")
+
+
 def test_differences_have_scipys_intervals():
     a, b = np.random.default_rng(0).normal([[0], [1]], [[1], [3]], (2, 8))
     first = dict(zip("abcdefgh", a, strict=True))

@@ -17,7 +17,7 @@ _NONE = 1 << 62
 def grow(labels: NDArray[np.int32], reach_px: float) -> NDArray[np.int32]:
     """Each pixel within reach takes the nearest label, and of equals the lowest.
 
-    Negative pixels stay. This is scikit-image's `expand_labels`, in a tenth of its time.
+    Negative pixels stay. This is scikit-image's `expand_labels`, but faster.
     """
     return _grow(labels, float(reach_px))
 

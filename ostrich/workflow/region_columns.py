@@ -11,7 +11,7 @@ from ostrich.results.columns import distance_column
 from ostrich.slides.regions import Region, by_class
 from ostrich.workflow.tiling import Tiling
 
-_POINTS_AT_ONCE, _LONGEST_EDGE_UM = 20_000, 200
+_POINTS_AT_ONCE, _LONGEST_EDGE_UM, _TOLERANCE_UM = 20_000, 200, 0.02
 
 
 def region_members(geometries: list[shapely.Geometry], xy_px: NDArray) -> list[NDArray[np.int64]]:
@@ -62,7 +62,8 @@ def _lists(members: list[NDArray], values: pa.Array, count: int) -> pa.Array:
 
 def signed_distances(area: shapely.Geometry, xy: NDArray, threads: int) -> NDArray[np.float32]:
     """To the area's border; negative inside, as in QuPath."""
-    rings = shapely.get_rings(shapely.get_parts(shapely.segmentize(area, _LONGEST_EDGE_UM)))
+    border = shapely.segmentize(shapely.simplify(area, _TOLERANCE_UM), _LONGEST_EDGE_UM)
+    rings = shapely.get_rings(shapely.get_parts(border))
     corners, ring = shapely.get_coordinates(rings, return_index=True)
     edges = np.stack([corners[:-1], corners[1:]], 1)[ring[:-1] == ring[1:]]
     tree, distances = shapely.STRtree(shapely.linestrings(edges)), np.empty(len(xy), np.float32)
