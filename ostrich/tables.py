@@ -20,7 +20,8 @@ def read_table(
 ) -> dict[int, dict[str, str]]:
     """The rows under the header, by their line. The header is the first row that has `required`.
 
-    Columns in `required` and `known` may be in any letter case. Empty rows are passed over.
+    Columns in `required` and `known` may be in any letter case, and have a space for `_`. Empty
+    rows are passed over.
     """
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -71,7 +72,8 @@ def _plain(text: str) -> str:
 
 
 def _header(path: Path, cells: list[str], known: Sequence[str]) -> list[str]:
-    header = [name.lower() if name.lower() in known else name for name in map(_plain, cells)]
+    keys = ((re.sub("[ -]", "_", name.lower()), name) for name in map(_plain, cells))
+    header = [key if key in known else name for key, name in keys]
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise SettingsError(f"{path}: the column {twice[0]!r} stands twice. Rename or remove one.")
     return header

@@ -7,6 +7,7 @@ import pydicom
 import pytest
 
 from ostrich.errors import SettingsError
+from ostrich.results.cohort import patient_of
 from ostrich.slides.finding import find_slides
 from ostrich.slides.identity import slide_hash, stamp
 from ostrich.study.settings import checked, read_settings
@@ -183,3 +184,9 @@ def test_2000_slides_go_in_100_batches_of_like_size(tmp_path):
     assert sum(map(len, heavy)) == 1800
     loads = [sum(Path(one.slide).stat().st_size for one in group) for group in heavy]
     assert max(loads) < 1.6 * min(loads)
+
+
+def test_a_sheets_header_may_be_in_words(tmp_path):
+    (tmp_path / "s.csv").write_text("Path,Cell um,Patient ID\na.svs,2,P1\n")
+    [task], _ = listed(tmp_path / "s.csv", tmp_path / "out")
+    assert task.cell_um == 2 and patient_of(task.columns) == "P1"

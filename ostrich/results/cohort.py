@@ -1,5 +1,6 @@
 """The tables of a cohort: of its slides, regions, composition and patients."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,7 +38,8 @@ class Entry:
 
 
 def patient_of(columns: dict[str, str]) -> str | None:
-    return next((cell for name, cell in columns.items() if name.casefold() == "patient"), None)
+    names = sorted(name for name in columns if re.fullmatch("(?i)patient([ _-]?id)?", name))
+    return columns[min(names, key=len)] if names else None
 
 
 def figures(summary: Figures) -> Figures:

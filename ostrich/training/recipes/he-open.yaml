@@ -18,5 +18,5 @@ data:
   - {manifest: epcam/validation/manifest.csv, share: 0}
   - {manifest: glioblastoma/validation/manifest.csv, share: 0}
 augmentation: {paste: 0.3, dab: 0.3, litter: 0.1}
-loss: {teacher: 0}
+loss: {teacher: 0, types: 2}
 learning_rate: 0.004
