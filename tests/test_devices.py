@@ -14,6 +14,7 @@ from ostrich.models import cuda, devices
 from ostrich.models.catalogue import model_path
 from ostrich.models.storage import read_model
 from ostrich.workflow.cluster import Size, cluster_size, common_device
+from tests import formats
 
 
 @pytest.fixture
@@ -90,6 +91,12 @@ def test_running_out_of_gpu_memory_shrinks_the_batch(monkeypatch, error):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-def test_a_gpu_agrees_with_the_cpu(tissue):
-    cpu, gpu = (ostrich.segment(tissue, mpp=0.5, device=device) for device in ("cpu", "cuda"))
+@pytest.mark.parametrize("model", ["he", "he-large", "he-open", "dapi"])
+def test_a_gpu_agrees_with_the_cpu_and_with_itself(labels, tissue, model):
+    image = formats.glowing(labels) if model == "dapi" else tissue
+    cpu, gpu, again = (
+        ostrich.segment(image, mpp=0.5, model=model, device=device)
+        for device in ("cpu", "cuda", "cuda")
+    )
     assert gpu.max() == pytest.approx(cpu.max(), rel=0.005) and score(cpu, gpu)["pq"] > 0.97
+    assert np.array_equal(gpu, again)

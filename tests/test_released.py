@@ -69,7 +69,7 @@ def test_a_released_model_finds_what_it_found_then(study):
 
 def test_no_outline_or_measurement_moves_unless_the_method_is_raised(study):
     """To record a raised `METHOD`, run this test with OSTRICH_RECORD_METHOD=1."""
-    run(study, upgrade="redo")
+    run(study, upgrade="redo", types="none")  # a classifier has an identity of its own
     nuclei, figures = table(study / "results/a.svs"), summary(study / "results/a.svs")
     weights = np.arange(len(nuclei)) % 7 + 1.0
     found = {

@@ -53,13 +53,19 @@ def drawn(count):
     return [Example(stain(one, mpp=0.5), one, 0.5, str(n)) for n, one in enumerate(labels)]
 
 
-def training(recipe, folder, uses=("pairs",), kind=ExactTraining, **extras):
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    return torch.device(request.param)
+
+
+def training(recipe, folder, uses=("pairs",), kind=ExactTraining, device=CPU, **extras):
     split = Split()
     for use in uses:
         split.add(DataSet("drawn", 1, ["0"], use), drawn(4))
-    return kind(
-        Learner(recipe, patch_sources(split, 0.5, CPU), CPU, **extras), split.validation, folder
-    )
+    learner = Learner(recipe, patch_sources(split, 0.5, device), device, **extras)
+    return kind(learner, split.validation, folder)
 
 
 def test_metrics_of_a_known_case():
@@ -105,24 +111,24 @@ def test_nothing_outside_a_box_counts_as_background(map_channels):
     assert maps.grad[..., :30].abs().sum() > 0 and not maps.grad[..., 36:].any()
 
 
-def test_paired_training_learns_stays_invertible_and_resumes(tmp_path, monkeypatch):
+def test_paired_training_learns_stays_invertible_and_resumes(tmp_path, monkeypatch, device):
     monkeypatch.setattr(loop, "_CHECKPOINT_S", 0)
     list(islice(training(TINY, tmp_path).steps(), 20))
     monkeypatch.undo()
-    resumed = training(TINY, tmp_path)
+    resumed = training(TINY, tmp_path, device=device)
     assert resumed.step == 20
     resumed.run()
     assert [entry["step"] for entry in resumed.history] == [30, 60]
     assert resumed.best()["validation"]["drawn"]["dice"] > 0.8
-    image, generator = torch.rand(1, 3, 32, 32), resumed.kept["generator"]
+    image, generator = torch.rand(1, 3, 32, 32), resumed.kept["generator"].cpu()
     torch.testing.assert_close(generator.inverse(*generator(image)), image, atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize("map_channels", [1, 2])
-def test_unpaired_training_learns_both_kinds_of_map(tmp_path, map_channels):
+def test_unpaired_training_learns_both_kinds_of_map(tmp_path, map_channels, device):
     model = replace(TINY.model, topology=replace(TINY.model.topology, map_channels=map_channels))
     recipe = replace(TINY, model=model, unpaired=UnpairedTerms(hidden=8), choose_by="dice")
-    run = training(recipe, tmp_path, ("images", "maps"))
+    run = training(recipe, tmp_path, ("images", "maps"), device=device)
     before = run.scores(run.kept)
     run.run()
     assert run.best()["validation"]["drawn"]["dice"] > 0.7 > before["drawn"]["dice"]
@@ -177,15 +183,14 @@ def test_early_stopping_keeps_the_best_weights(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", comparison.variants(read_recipe("paper")))
-def test_every_method_of_the_comparison_trains_and_validates(tmp_path, name):
-    paper = replace(read_recipe("paper"), steps=2, batch=2, validations=1)
+def test_every_method_of_the_comparison_trains_and_validates(tmp_path, name, device):
+    paper = replace(read_recipe("paper"), steps=5, batch=2, validations=1)
     recipe, extras = comparison.variants(paper)[name]
-    run = training(
-        recipe, tmp_path, ("images", "maps") if recipe.unpaired else ("pairs",), **extras
-    )
+    uses = ("images", "maps") if recipe.unpaired else ("pairs",)
+    run = training(recipe, tmp_path, uses, device=device, **extras)
     before = [one.clone() for one in run.learner.generator.parameters()]
     run.run()
-    assert [entry["step"] for entry in run.history][-1:] == [2]
+    assert [entry["step"] for entry in run.history][-1:] == [5]
     assert not all(map(torch.equal, before, run.learner.generator.parameters()))
 
 

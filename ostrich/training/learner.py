@@ -93,8 +93,7 @@ class Learner:
         if recipe.unpaired:
             assert isinstance(topology, Topology)
             self.unpaired = unpaired(topology, recipe.unpaired, device)
-        compiled = recipe.compiled and device.type == "cpu"  # a GPU replays the whole step
-        self._loss = torch.compile(self._paired_loss) if compiled else self._paired_loss
+        self._loss = torch.compile(self._paired_loss) if recipe.compiled else self._paired_loss
         self._rate, self._steps = (torch.zeros((), device=device) for _ in range(2))
         self._optimiser = Muon(self.parts.parameters(), self._rate, recipe.weight_decay)
         self._mixes = [module for module in self.generator.modules() if isinstance(module, Mix)]

@@ -31,13 +31,17 @@ def field(batch: Tensor, grain_px: float) -> Tensor:
 def for_some(share: float, change: Callable[..., Tensor], batch: Tensor, *others: Tensor) -> Tensor:
     """The batch, with `change(batch, *others)` in place of that share of its patches.
 
-    A GPU replays its steps with fixed shapes, so it changes all patches and then picks.
+    A GPU replays its steps with fixed shapes, so it changes the expected number of patches,
+    rounded up, and keeps each change by the chance that makes up for the rounding.
     """
     if not share:
         return batch
-    picked = chance(batch, share) > 0
-    if batch.is_cuda:
-        return torch.where(picked, change(batch, *others), batch)
-    if not len(which := picked.flatten().nonzero()[:, 0]):
-        return batch
-    return batch.index_copy(0, which, change(*(one[which] for one in (batch, *others))))
+    if batch.device.type == "cpu":
+        if not len(which := chance(batch, share).flatten().nonzero()[:, 0]):
+            return batch
+        return batch.index_copy(0, which, change(*(one[which] for one in (batch, *others))))
+    expected = min(share, 1) * len(batch)
+    which = torch.rand(len(batch), device=batch.device).argsort()[: math.ceil(expected)]
+    own = [one[which] for one in (batch, *others)]
+    kept = chance(own[0], expected / len(which)) > 0
+    return batch.index_copy(0, which, torch.where(kept, change(*own), batch[which]))
