@@ -11,6 +11,7 @@ from ostrich.evaluation.scoring import score_model
 from ostrich.models.loading import load_model
 
 BRIGHTFIELD = ("he", "he-large", "he-open")
+FLUORESCENT = ("intestine", "bitdepth", "kromp", "dsb2018")
 
 
 def mosaic_scores(bench: Workbench) -> None:
@@ -32,7 +33,7 @@ def mosaic_scores(bench: Workbench) -> None:
 def image_scores(bench: Workbench) -> None:
     cases = [
         ("paper", "monuseg/train", {"paper_split": "test"}),
-        ("compositional", "dsb2018/test", None),
+        *(("compositional", f"{name}/test", None) for name in FLUORESCENT),
     ]
     rows = []
     for name, folder, only in cases:
@@ -54,10 +55,7 @@ def set_scores(bench: Workbench) -> None:
     outlines = ("dice", "aji", "pq", "f1")
     print_table(
         ["`dapi`", "Dice", "AJI", "PQ", "F1", "Count"],
-        (
-            row(name, f"{name}/test", outlines)
-            for name in ("intestine", "bitdepth", "kromp", "dsb2018")
-        ),
+        (row(name, f"{name}/test", outlines) for name in FLUORESCENT),
     )
     index = ("recall_negative", "recall_positive", "index_error")
     typed = "detection_f1", "type_f1", "balanced_accuracy"

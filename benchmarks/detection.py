@@ -118,7 +118,7 @@ def supervised(bench: Workbench, examples: list[Example], nuclei: int, steps: in
     training.run()
 
     def detect(example: Example) -> tuple[np.ndarray, np.ndarray]:
-        maps = whole_maps(training.kept["generator"], recipe.model, example)
+        maps = whole_maps(training.kept["generator"], recipe.model, example).maps
         found = decode(maps, replace(recipe.model.thresholds, min_score=0.5), mpp=0.5)
         return found.anchors, found.scores
 
@@ -151,11 +151,11 @@ def main() -> None:
     for axes, nuclei in zip(
         figure.subplots(1, 2, sharey=True), (MOST_BOXES, MOST_BOXES // 10), strict=True
     ):
-        model = CompositionalModel(fit_compositional(train, nuclei))
+        model = CompositionalModel(fit_compositional([train], nuclei))
         detectors = {
             "Compositional": compositional(model, prior=True),
             "Without the prior": compositional(model, prior=False),
-            "Patch classifier": patch_classifier(chosen_crops(train, nuclei), arguments.steps),
+            "Patch classifier": patch_classifier(*chosen_crops([train], nuclei), arguments.steps),
             "Fully supervised": supervised(bench, train, nuclei, arguments.steps),
         }
         for name, detect in detectors.items():

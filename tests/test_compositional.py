@@ -13,8 +13,10 @@ from ostrich.evaluation.metrics import score
 from ostrich.models.compositional import cuts
 from ostrich.models.compositional.decomposition import decompose
 from ostrich.models.compositional.detection import Detections, unsuppressed
+from ostrich.models.compositional.features import blurred
 from ostrich.models.loading import load_model
 from ostrich.training.compositional.boxes import isolated_crops
+from ostrich.training.compositional.crowds import Nucleus, crowd
 from tests.formats import glowing
 
 
@@ -148,3 +150,25 @@ def test_training_sees_only_the_boxes_of_isolated_nuclei():
         boxes[box] = label
     crops, same = isolated_crops(example, 0.5), isolated_crops(replace(example, labels=boxes), 0.5)
     assert len(crops) == 2 and [crop.box for crop in crops] == [crop.box for crop in same]
+
+
+@pytest.mark.parametrize("degrees", [0, 35, 90, 130])
+def test_a_box_gives_the_mask_of_a_slanted_nucleus_and_a_crowd_keeps_gaps(degrees):
+    labels = np.zeros((80, 80), int)
+    labels[ellipse(40, 40, 6, 13, rotation=np.radians(degrees))] = 1
+    image = glowing(labels, 120).clip(0, 255).astype(np.uint8)[..., None]
+    [crop], [true] = (
+        isolated_crops(Example(one, labels, 0.5, "a"), 0.5)
+        for one in (image, labels.astype(np.uint8)[..., None])
+    )
+    nucleus, random = Nucleus.guessed(crop), np.random.default_rng(degrees)
+    assert score(true.pixels, nucleus.mask.astype(int))["jaccard"] > 0.85
+    objects = [ndimage.label(crowd([nucleus], random)[1]) for _ in range(12)]
+    assert max(count for _, count in objects) > 3
+    assert max(np.bincount(one.ravel())[1:].max() for one, _ in objects) <= nucleus.mask.sum()
+
+
+@pytest.mark.parametrize("shape", [(3, 40), (64, 31)])
+def test_the_blur_is_scipys(shape):
+    plane = np.random.default_rng(0).random(shape, np.float32)
+    assert blurred(plane, 5) == pytest.approx(ndimage.gaussian_filter(plane, 5, radius=12), 1e-4)

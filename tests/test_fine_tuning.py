@@ -105,7 +105,7 @@ def test_a_teacher_changes_what_is_learned_under_the_default_weights(tmp_path):
 
 def test_the_search_mends_a_threshold_that_loses_nuclei(tmp_path, labels, tissue):
     file = read_model(model_path("he"))
-    file.header["thresholds"]["min_area_um2"] = 35
+    file.header["thresholds"]["min_area_um2"] = 42
     write_model(tmp_path / "wrong", file)
     assert score(labels, ostrich.segment(tissue, mpp=0.5, model=tmp_path / "wrong"))["f1"] < 0.9
     assert (

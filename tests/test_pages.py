@@ -45,7 +45,7 @@ def test_the_index_leads_to_a_report_with_pictures_and_names_as_text(page, resul
     page.goto((results / "index.html").as_uri())
     assert "unreadable" in page.inner_text("td.flag")
     page.get_by_role("link", name=NAME).last.click()
-    assert page.inner_text("h1") == NAME and page.get_by_text("<b>R</b>").is_visible()
+    assert page.inner_text("h1") == NAME and page.get_by_text("<b>R</b>", exact=True).is_visible()
     assert page.inner_text("#nuclei") == str(summary(results / NAME)["nuclei"])
     assert "Ostrich" in page.inner_text("#methods") and page.locator(".unreadable").count() == 1
     outlines = page.locator("path.nuclei").first

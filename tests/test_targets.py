@@ -11,7 +11,7 @@ from ostrich import stains
 from ostrich.datasets.examples import Example, Points
 from ostrich.demo import draw_nuclei, stain
 from ostrich.models.catalogue import model_path
-from ostrich.models.network_file import unpack_network
+from ostrich.models.network_file import unpack_network, unpack_type_head
 from ostrich.models.spec import ModelSpec
 from ostrich.models.storage import read_model
 from ostrich.training.outlining import outlined
@@ -77,6 +77,19 @@ def test_a_teacher_outlines_points_but_does_not_overrule_an_area_marked_as_empty
     assert ((taught[..., FOREGROUND] > 127) == (LABELS > 0)).mean() > 0.95
     assert taught[..., KNOWN].all() and taught[..., PULL][tuple(MIDDLES.T)].all()
     assert not teacher.targets(replace(OUTLINED, labels=0 * LABELS))[..., FOREGROUND].any()
+
+
+def test_a_teacher_types_nuclei_only_in_examples_that_have_no_types():
+    file = read_model(model_path("he"))
+    head = unpack_type_head(file).requires_grad_(False)
+    head.weight[:], head.bias[:] = 0, torch.tensor([0.0, 5, 0])
+    teacher = Teacher(unpack_network(file), ModelSpec.parse(file.header), 0.5, head)
+    types = teacher.targets(OUTLINED)[..., TYPE]
+    assert np.mean(types == 2 * (LABELS > 0)) > 0.95 and set(types[tuple(MIDDLES.T)]) == {2}
+    own = replace(OUTLINED, points=Points(MIDDLES[:1], np.array(["stromal"])))
+    assert set(np.unique(teacher.targets(own)[..., TYPE])) == {0, 3}
+    head.bias[:] = 0
+    assert not teacher.targets(OUTLINED)[..., TYPE].any()
 
 
 def test_simulated_immunostains_span_pale_to_dark_and_nuclear_to_membranous():

@@ -105,7 +105,7 @@ def _compositional(arguments: Namespace) -> dict[str, Scores]:
     claim(arguments.out, "compositional", [*examples, *judges])
     write_model(
         arguments.out / TRAINED_NAME,
-        fit_compositional([one for one in examples if one.group not in held]),
+        fit_compositional([[one for one in examples if one.group not in held]]),
     )
     models = (
         {"before": load_model("compositional"), "after": load_model(arguments.out)} if held else {}

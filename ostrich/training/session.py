@@ -84,7 +84,8 @@ def train_network(
     targets = example_targets
     if teacher and recipe.loss.teacher:
         network = unpack_network(teacher).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        targets = Teacher(network, ModelSpec.parse(teacher.header), recipe.loss.teacher).targets
+        head, spec = unpack_type_head(teacher), ModelSpec.parse(teacher.header)
+        targets = Teacher(network, spec, recipe.loss.teacher, head and head.to(device)).targets
     learner = Learner(
         recipe,
         patch_sources(split, recipe.model.mpp, device, targets),

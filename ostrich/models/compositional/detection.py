@@ -40,7 +40,7 @@ def near_candidates(
     sd_px = _PRIOR_SD * np.sqrt(areas_px / np.pi)
     moves = np.round(sd_px[:, None, None] * _STEPS).astype(np.int64)
     places = (centres[:, None] + moves).reshape(-1, 2)
-    likelihoods, mixtures, rotations = templates.match(maps, places)
+    likelihoods, mixtures, rotations = templates.match(maps, places, areas_px.repeat(len(_STEPS)))
     scores = likelihoods.reshape(-1, len(_STEPS)) - (moves**2).sum(2) / (2 * sd_px[:, None] ** 2)
     best = scores.argmax(1) + len(_STEPS) * np.arange(len(scores))
     return Detections(places, scores.ravel(), mixtures, rotations).take(best)

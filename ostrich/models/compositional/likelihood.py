@@ -1,4 +1,4 @@
-"""The foreground-masked likelihood of windows, under every mixture at every rotation."""
+"""The foreground-masked likelihood of windows, under the mixtures at every rotation."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,6 +11,7 @@ SIGMA = 30.0
 ROTATIONS = 12
 GRID = 13  # a mixture has GRID × GRID positions, spaced to suit the size of its nuclei
 _FAINT_MASK = 0.05
+_SUITED = 4  # mixtures are tried on a candidate whose area is known
 
 
 def offsets(spacings_px: NDArray) -> NDArray[np.int32]:
@@ -26,22 +27,33 @@ class Templates:
     offsets: NDArray[np.int32]
     masks: NDArray[np.float32]  # (mixture, position), each summing to 1
     log_alphas: NDArray[np.float32]  # (mixture, position, kernel)
+    areas_px: NDArray[np.float64]  # of each mixture's nucleus
 
     @classmethod
     def of(cls, alphas: NDArray, spacings_px: NDArray, is_foreground: NDArray) -> Self:
         masks = alphas[..., is_foreground.astype(bool)].sum(2)
+        areas_px = masks.sum(1) * spacings_px**2
         masks = np.where(masks >= _FAINT_MASK * masks.max(1, keepdims=True), masks, 0)
         masks /= masks.sum(1, keepdims=True)
         return cls(
-            offsets(spacings_px), masks.astype(np.float32), np.log(alphas).astype(np.float32)
+            offsets(spacings_px),
+            masks.astype(np.float32),
+            np.log(alphas).astype(np.float32),
+            areas_px,
         )
 
-    def match(self, maps: NDArray[np.float32], places: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    def match(
+        self, maps: NDArray[np.float32], places: NDArray, areas_px: NDArray | None = None
+    ) -> tuple[NDArray, NDArray, NDArray]:
         """For the window at each (row, column): its log-likelihood, its mixture and its rotation.
 
         At σ = 30 one kernel outweighs the rest in nearly every pixel, so only that one is summed.
         """
-        return _match(maps[1], maps[2], places, self.offsets, self.masks, self.log_alphas)
+        tried = np.tile(np.arange(len(self.masks)), (len(places), 1))
+        if areas_px is not None:
+            misfits = np.abs(np.log(areas_px[:, None] / (self.areas_px + 1e-6)))
+            tried = misfits.argsort(1, kind="stable")[:, :_SUITED].copy()
+        return _match(maps[1], maps[2], places, tried, self.offsets, self.masks, self.log_alphas)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -49,6 +61,7 @@ def _match(
     kernels: NDArray,
     misfits: NDArray,
     places: NDArray,
+    tried: NDArray,
     offsets: NDArray,
     masks: NDArray,
     log_alphas: NDArray,
@@ -59,7 +72,7 @@ def _match(
     heaviest = [np.argsort(-mask, kind="mergesort")[: np.count_nonzero(mask)] for mask in masks]
     for place in range(len(places)):
         row, column = places[place, 0], places[place, 1]
-        for mixture in range(len(masks)):
+        for mixture in tried[place]:
             for rotation in range(ROTATIONS):
                 total = 0.0
                 for position in heaviest[mixture]:

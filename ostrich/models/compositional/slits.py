@@ -27,7 +27,10 @@ def opened(labels: NDArray[np.int32]) -> NDArray[np.int32]:
 def _slit(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Every pixel has a nearest gap. Where that changes, a slit could join the two gaps."""
     gaps, count = ndimage.label(~mask, np.ones((3, 3)))
-    mask = mask | (np.bincount(gaps.ravel()) < _SMALLEST_HOLE_PX)[gaps]
+    small = np.bincount(gaps.ravel()) < _SMALLEST_HOLE_PX
+    mask = mask | small[gaps]
+    if small[2:].all():  # the first gap is the outside
+        return mask
     nearest = np.moveaxis(ndimage.distance_transform_edt(mask, None, False, True), 0, 2)
     ends = np.concatenate(
         [

@@ -26,6 +26,10 @@ class Crop:
     def centre(self) -> NDArray[np.int64]:
         return np.array([(side.start + side.stop) // 2 for side in self.box])
 
+    def zoomed(self, zoom: float) -> "Crop":
+        rows, columns = (slice(round(one.start * zoom), round(one.stop * zoom)) for one in self.box)
+        return Crop(resized(self.pixels[..., None], zoom)[..., 0], (rows, columns))
+
 
 def isolated_crops(example: Example, mpp: float) -> list[Crop]:
     """Boxes that touch neither another box nor the image's edge, at `mpp`."""

@@ -23,7 +23,8 @@ def learn_kernels(
     for crop in crops:
         grown = crop.centre + (random.random((_PIXELS_A_CROP, 2)) - 0.5) * (1.3 * crop.sides_px + 4)
         rows, columns = np.clip(grown.astype(int), 0, np.subtract(crop.pixels.shape, 1)).T
-        vectors.append(features(filtered(crop.pixels)[:, rows, columns].T, layers))
+        responses = filtered(crop.pixels).reshape(-1, *crop.pixels.shape)
+        vectors.append(features(responses[:, rows, columns], layers).T)
         inside = np.zeros(crop.pixels.shape, bool)
         inside[crop.box] = True
         boxed.append(inside[rows, columns])

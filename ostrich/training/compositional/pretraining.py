@@ -1,45 +1,38 @@
-"""Trains the feature layer without labels, to tell bright superpixels from dark ones."""
+"""Trains the feature layer to tell nuclei from what lies around and between them."""
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy import ndimage
-from skimage.filters import threshold_otsu
-from skimage.segmentation import slic
 from torch import nn
 from torch.nn import functional as F
 
 from ostrich.models.compositional.features import filtered
+from ostrich.training.compositional.boxes import Crop
+from ostrich.training.compositional.crowds import Nucleus, crowd
 
-_CROPS, _CROP_PX, _SUPERPIXEL_PX = 300, 128, 9
-_HIDDEN, _FEATURES = 32, 12
-_STEPS, _BATCH = 2500, 2048
-_LOCAL, _FLOOR = 0.42, 0.55
-
-
-def superpixel_labels(image: NDArray[np.uint8], level: float) -> NDArray[np.bool_]:
-    """Superpixels that reach near half of the brightest close by, and a share of Otsu's `level`."""
-    smooth = ndimage.gaussian_filter(image.astype(float), 0.7)
-    superpixels = slic(
-        smooth, image.size // _SUPERPIXEL_PX, 0.1, 4, channel_axis=None, start_label=0
-    )
-    brightest = ndimage.maximum_filter(ndimage.gaussian_filter(smooth, 1.5), 13)
-    lead = smooth - np.maximum(_LOCAL * brightest, _FLOOR * level)
-    return (np.bincount(superpixels.ravel(), lead.ravel()) > 0)[superpixels]
+_CROWDS, _PIXELS_A_CROWD = 3000, 250
+_ZOOMED, _LARGE_PX = 0.35, 45
+_HIDDEN, _FEATURES = 48, 12
+_STEPS, _BATCH = 4000, 1024
 
 
-def pretrain(images: list[NDArray[np.uint8]], random: np.random.Generator) -> dict[str, NDArray]:
-    responses, labels = [], []
-    for index in random.choice(len(images), min(_CROPS, 8 * len(images))):
-        image = images[index]
-        corner = random.integers(np.maximum(np.subtract(image.shape, _CROP_PX), 0) + 1)
-        crop = image[corner[0] : corner[0] + _CROP_PX, corner[1] : corner[1] + _CROP_PX]
-        responses.append(filtered(crop).reshape(-1, crop.size).T)
-        labels.append(superpixel_labels(crop, threshold_otsu(image)).ravel())
-    x, y = (
-        torch.from_numpy(np.concatenate(responses)),
-        torch.from_numpy(np.concatenate(labels)).float(),
-    )
+def pretrain(sets: list[list[Crop]], random: np.random.Generator) -> dict[str, NDArray]:
+    """A set with more boxes is drawn from more often, though not in proportion."""
+
+    def varied(crop: Crop) -> Crop:
+        grows = random.random() < _ZOOMED and crop.sides_px.max() < _LARGE_PX
+        return crop.zoomed(2 ** random.uniform(0, 1.1)) if grows else crop
+
+    nuclei = [[Nucleus.guessed(varied(crop)) for crop in crops] for crops in sets]
+    odds, responses, labels = np.sqrt([len(crops) for crops in sets]), [], []
+    for index in random.choice(
+        len(sets), min(_CROWDS, 20 * sum(map(len, sets))), p=odds / odds.sum()
+    ):
+        image, inside, weights = crowd(nuclei[index], random)
+        picked = random.choice(image.size, _PIXELS_A_CROWD, p=weights.ravel() / weights.sum())
+        responses.append(filtered(image)[:, picked].T)
+        labels.append(inside.ravel()[picked])
+    x, y = (torch.from_numpy(np.concatenate(one)).float() for one in (responses, labels))
     # Neighbouring filters are nearly alike, so the layer learns on their whitened responses.
     mean, (variances, axes) = x.mean(0), torch.linalg.eigh(torch.cov(x.T))
     whitening = axes / (variances + 1e-6).sqrt()
