@@ -1,9 +1,12 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 # Any of gpu, train and tiatoolbox, with commas. By default gpu, where there is an NVIDIA driver.
 EXTRAS ?= $(if $(shell command -v nvidia-smi),gpu)
-PINNED := $(INSTALL) --compile-bytecode --constraint envs/requirements.txt --editable
+EDITABLE := $(INSTALL) --compile-bytecode --editable
+PINS := envs/requirements.txt
+# tiatoolbox asks for older versions of most libraries than those that are pinned.
+CONSTRAINT := $(if $(findstring tiatoolbox,$(EXTRAS)),,--constraint $(PINS))
 
 .PHONY: install develop demo test lint peers pins scverse
 
@@ -12,11 +15,12 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet uv
 
 install: $(BIN)/uv
-	$(PINNED) ".$(if $(EXTRAS),[$(EXTRAS)])"
+	$(EDITABLE) ".$(if $(EXTRAS),[$(EXTRAS)])" $(CONSTRAINT)
 	$(BIN)/python -m compileall -q ostrich
 
 develop: $(BIN)/uv
-	$(PINNED) ".[dev,train,tiatoolbox]"
+	$(EDITABLE) ".[dev,train]" --constraint $(PINS)
+	$(EDITABLE) ".[tiatoolbox]" --override $(PINS)
 	$(BIN)/python -m compileall -q ostrich
 
 demo: install
@@ -41,5 +45,5 @@ peers: develop
 	$(INSTALL) --no-deps instanseg-torch==0.1.2 einops
 
 pins: $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate \
-		--custom-compile-command "make pins" --output-file envs/requirements.txt pyproject.toml
+	$(BIN)/uv pip compile --quiet --upgrade --universal --extra dev --extra train --no-annotate \
+		--custom-compile-command "make pins" --output-file $(PINS) pyproject.toml

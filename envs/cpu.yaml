@@ -2,7 +2,7 @@
 name: ostrich
 channels: [conda-forge]
 dependencies:
-  - python=3.12
+  - python=3.14
   - openjpeg
   - pip
   - pip:

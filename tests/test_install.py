@@ -83,7 +83,7 @@ def test_a_plain_install_resolves_for_other_systems(uv, tmp_path, platform):
     """With wheels for all that would need a compiler."""
     compiled = "imagecodecs llvmlite numba numpy onnxruntime openslide-bin pyarrow scikit-image"
     wheels = [f"--only-binary={name}" for name in f"{compiled} scipy shapely simplejpeg".split()]
-    target = "--python-version", "3.12", "--python-platform", platform
+    target = "--python-version", "3.14", "--python-platform", platform
     uv("pip", "compile", *target, *wheels, "-o", tmp_path / "pins", ROOT / "pyproject.toml")
     assert re.search("^onnxruntime==", (tmp_path / "pins").read_text(), re.MULTILINE)
 
@@ -95,4 +95,4 @@ def test_the_rules_run_in_the_conda_environment(tmp_path, tissue):
     assert code == 0 and cohort(tmp_path / "out")["a.svs"]["status"] == "ok", output
     assert output.count("Activating conda environment") == 7
     assert "\nShell command: python -m ostrich.workflow segment" in output
-    [_] = tmp_path.glob("out/.ostrich/.snakemake/conda/*/lib/python3.12/site-packages/onnxruntime")
+    [_] = tmp_path.glob("out/.ostrich/.snakemake/conda/*/lib/python3.14/site-packages/onnxruntime")
