@@ -32,12 +32,3 @@ def instanseg(threads: int) -> float:
 
     network = InstanSeg_UNet(3, [[2, 2, 1]], layers=[256, 128, 64, 32], norm="BATCH")
     return _seconds_a_tile(network, 512, threads, 10) / (512 * 0.5e-3) ** 2
-
-
-def hover_net(threads: int) -> float:
-    """tiatoolbox's fast variant, which maps 256 px at 0.25 µm to the central 164."""
-    from tiatoolbox.models.architecture.hovernet import HoVerNet
-
-    return (
-        _seconds_a_tile(HoVerNet(num_types=6, mode="fast"), 256, threads, 2) / (164 * 0.25e-3) ** 2
-    )

@@ -26,9 +26,8 @@ def headline(bench: Workbench) -> None:
     ours = run.seconds / run.total("tissue_mm2")
     print_table(_HEADER, [_row("32,000² px", run)])
     print_table(list(run.stages), [[f"{seconds:.1f} s" for seconds in run.stages.values()]])
-    others = {"InstanSeg": min(before, peers.instanseg(CORES)), "HoVer-Net": peers.hover_net(CORES)}
-    rows = [[name, f"{seconds:.1f}", f"{seconds / ours:.1f}×"] for name, seconds in others.items()]
-    print_table(["Network alone", "s per mm²", "Ostrich's whole command is faster by"], rows)
+    peer = min(before, peers.instanseg(CORES))
+    print(f"\nInstanSeg's network takes {peer:.1f} s per mm²: {peer / ours:.1f} times as long.")
 
 
 def large(bench: Workbench) -> None:

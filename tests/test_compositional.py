@@ -103,9 +103,8 @@ def test_a_clump_of_hundreds_is_decomposed():
 
 def maps_of(mask):
     model = load_model("compositional")
-    return model, model.predict(
-        glowing(mask, 180).clip(0, 255).astype(np.uint8)[None, ..., None]
-    ).maps[0]
+    image = ndimage.gaussian_filter(glowing(mask, 180), 1)  # as real optics do
+    return model, model.predict(image.clip(0, 255).astype(np.uint8)[None, ..., None]).maps[0]
 
 
 def test_the_likelihood_is_the_masked_mean_under_the_best_template():
@@ -126,7 +125,7 @@ def test_the_likelihood_peaks_on_a_nucleus_at_any_angle():
         mask[ellipse(48, 48, 7, 13, rotation=np.radians(degrees))] = 1
         model, maps = maps_of(mask)
         centre, beside, away = model.templates.match(
-            maps, np.array([[48, 48], [57, 57], [10, 10]])
+            maps, np.array([[48, 48], [57, 57], [10, 10]]), np.full(3, mask.sum())
         )[0]
         assert centre > beside and centre > away
         peaks.append(centre)

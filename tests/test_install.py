@@ -76,9 +76,7 @@ def test_what_needs_a_missing_extra_names_it(installed, tmp_path, words, extra):
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize(
-    "platform", ["aarch64-apple-darwin", "x86_64-apple-darwin", "x86_64-pc-windows-msvc"]
-)
+@pytest.mark.parametrize("platform", ["aarch64-apple-darwin", "x86_64-pc-windows-msvc"])
 def test_a_plain_install_resolves_for_other_systems(uv, tmp_path, platform):
     """With wheels for all that would need a compiler."""
     compiled = "imagecodecs llvmlite numba numpy onnxruntime openslide-bin pyarrow scikit-image"

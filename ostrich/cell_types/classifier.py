@@ -30,8 +30,8 @@ class Inputs:
 
     @classmethod
     def fitted(cls, columns: NDArray, appearance: NDArray) -> "Inputs":
-        scales = np.ma.median(np.ma.masked_invalid(np.abs(columns)), 0) if columns.size else []
-        scales = np.ma.filled(np.ma.masked_less_equal(scales, 0), 1)
+        medians = np.ma.median(np.ma.masked_invalid(np.abs(columns)), 0) if columns.size else ()
+        scales = np.ma.filled(np.ma.masked_less_equal(medians, 0), 1)
         joined = np.ma.masked_invalid(np.hstack([np.arcsinh(columns / scales), appearance]))
         spreads = np.ma.masked_less(joined.std(0), 1e-4).filled(np.inf)
         return cls(scales, joined.mean(0).filled(0), spreads)

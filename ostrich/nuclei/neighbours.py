@@ -29,7 +29,8 @@ def neighbours_by_kind(
     counts = np.empty((count, len(RADII_UM), len(xy_um)), np.int32)
     cuts, ordered = np.linspace(0, len(xy_um), threads + 1).astype(int), kinds[grid.order]
 
-    def search(*ends: int) -> None:
+    def search(start: int, stop: int) -> None:
+        ends = start, stop
         _search(grid.x, grid.y, grid.starts, grid.shape, grid.order, ordered, ends, nearest, counts)
 
     with ThreadPoolExecutor(threads) as pool:

@@ -61,7 +61,7 @@ def histogram(values: NDArray, marks: Sequence[float] = ()) -> dict[str, Any]:
     low, high = min([low, *marks]), max([high, *marks])
     counts, edges = np.histogram(values, _BINS, (low, high))
     steps = "".join(
-        f"V{40 - 40 * count / max(counts.max(), 1):.1f}h{100 / _BINS}" for count in counts
+        f"V{40 - 40 * count / counts.max(initial=1):.1f}h{100 / _BINS}" for count in counts
     )
     places = np.interp(marks, edges[[0, -1]], (0, 100)).tolist()
     return {

@@ -24,7 +24,7 @@ def outlined(example: Example, found: NDArray[np.integer]) -> Example:
     """Each point takes the found nucleus that it lies in. Several points share one by distance."""
     labels, points = example.labels.astype(np.int32), example.bare_points.pixels
     found = np.where(labels == 0, found, 0).astype(np.int32)
-    owners, boxes, last = found[tuple(points.T)], ndimage.find_objects(found), max(labels.max(), 0)
+    owners, boxes, last = found[tuple(points.T)], ndimage.find_objects(found), labels.max(initial=0)
     for owner in np.unique(owners[owners > 0]):
         box, (own,) = boxes[owner - 1], np.nonzero(owners == owner)
         pixels = np.argwhere(found[box] == owner) + [side.start for side in box]

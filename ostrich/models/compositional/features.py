@@ -52,7 +52,7 @@ def _relief(plane: NDArray[np.float32]) -> Iterator[NDArray[np.float32]]:
     yield (saddle * (right**2 - down**2) + 2 * twist * right * down) / (steepness + 4e-4)
 
 
-def _responses(image: NDArray[np.uint8]) -> Iterator[NDArray[np.float32]]:
+def _responses(image: NDArray[np.uint8]) -> Iterator[NDArray]:
     lit = (image + np.float32(_DARK)) / np.float32(64)
     yield from (means := [np.log(blurred(lit, sigma_px)) for sigma_px in (0.6, 1.2, 2.5, 5)])
     square = lit * lit

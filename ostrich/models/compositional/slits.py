@@ -13,7 +13,7 @@ _SMALLEST_HOLE_PX = 10  # smaller ones are nucleoli or noise, and are filled
 def opened(labels: NDArray[np.int32]) -> NDArray[np.int32]:
     """Each hole is joined to the outside, or to another hole, by the shortest slit."""
     filled, result = labels.copy(), labels.copy()
-    fill_holes(filled, labels.max())
+    fill_holes(filled, int(labels.max()))
     boxes = ndimage.find_objects(labels)
     for label in np.unique(filled[filled != labels]):
         box = boxes[label - 1]

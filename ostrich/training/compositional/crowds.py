@@ -69,6 +69,7 @@ def crowd(
 ) -> tuple[NDArray[np.uint8], NDArray[np.bool_], NDArray[np.float64]]:
     """An image, its foreground with a gap between any two nuclei, and how much each pixel tells."""
     first = nuclei[random.integers(len(nuclei))]
+    image: NDArray
     image, labels = first.crop.pixels.astype(np.float32), first.mask.astype(np.uint8)
     for label in range(
         2, 2 + random.integers(1, _MOST_NEIGHBOURS + 1) * (random.random() < _CROWDED)

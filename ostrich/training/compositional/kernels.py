@@ -9,6 +9,7 @@ from ostrich.models.compositional.features import features, filtered
 from ostrich.training.compositional.boxes import Crop
 
 KERNELS = 12
+_LENIENCE = 0.03  # nuclei in crowds score lower than isolated ones
 _PIXELS_A_CROP, _ROUNDS, _VIEWS, _VIEW_PX = 80, 30, 20, 15
 
 
@@ -51,7 +52,7 @@ def learn_kernels(
 
 
 def foreground_threshold(crops: list[Crop], scores: list[NDArray]) -> float:
-    """The level of `scores` at which the object in each box has most nearly that box."""
+    """Just under the level of `scores` at which each box best fits the object in it."""
 
     def agreement(level: float) -> float:
         total = 0.0
@@ -68,4 +69,4 @@ def foreground_threshold(crops: list[Crop], scores: list[NDArray]) -> float:
                 total += shared / (np.diff(ends).prod(1).sum() - shared)
         return total
 
-    return float(max(np.linspace(0.05, 0.95, 19), key=agreement))
+    return float(max(np.linspace(0.15, 0.75, 25), key=agreement)) - _LENIENCE

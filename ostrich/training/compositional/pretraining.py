@@ -33,6 +33,8 @@ def pretrain(sets: list[list[Crop]], random: np.random.Generator) -> dict[str, N
         responses.append(filtered(image)[:, picked].T)
         labels.append(inside.ravel()[picked])
     x, y = (torch.from_numpy(np.concatenate(one)).float() for one in (responses, labels))
+    light = (x - x.mean(0)) / x.std(0)
+    light = torch.stack([light[:, 0], 2 * (light[:, 1] - light[:, 3])], 1)  # and its contrast
     # Neighbouring filters are nearly alike, so the layer learns on their whitened responses.
     mean, (variances, axes) = x.mean(0), torch.linalg.eigh(torch.cov(x.T))
     whitening = axes / (variances + 1e-6).sqrt()
@@ -40,7 +42,9 @@ def pretrain(sets: list[list[Crop]], random: np.random.Generator) -> dict[str, N
 
     torch.manual_seed(int(random.integers(2**31)))
     first, second = nn.Linear(x.shape[1], _HIDDEN), nn.Linear(_HIDDEN, _FEATURES)
-    recall = nn.Linear(_FEATURES, x.shape[1])  # keeps the features from shrinking to one dimension
+    recall = nn.Linear(
+        _FEATURES, light.shape[1]
+    )  # keeps the features from shrinking to one dimension
     optimiser = torch.optim.Adam(nn.ModuleList([first, second, recall]).parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.02, total_steps=_STEPS)
     for _ in range(_STEPS):
@@ -49,7 +53,7 @@ def pretrain(sets: list[list[Crop]], random: np.random.Generator) -> dict[str, N
         loss = F.binary_cross_entropy_with_logits(12 * (0.55 - vectors[:, 0]), y[batch])
         loss = (
             loss
-            + 0.02 * F.smooth_l1_loss(4 * recall(vectors), x[batch])
+            + 0.02 * F.smooth_l1_loss(4 * recall(vectors), light[batch])
             + 0.3 * ((1 - y[batch]) * (1 - vectors[:, 0])).mean()
         )
         optimiser.zero_grad()
