@@ -4,15 +4,18 @@ import argparse
 import json
 from dataclasses import replace
 from itertools import zip_longest
+from pathlib import Path
 
+import numpy as np
 import torch
-from scipy import stats
 
 from benchmarks.exact import Exact, ExactTraining
 from benchmarks.paper.networks import Cycles, UNet
 from benchmarks.workbench import Workbench, parse, print_table
+from ostrich.atomic import write_json
+from ostrich.datasets.examples import Example
 from ostrich.datasets.manifests import read_manifest
-from ostrich.evaluation.metrics import mean_scores, score
+from ostrich.evaluation.metrics import Scores, mean_scores, score
 from ostrich.evaluation.scoring import score_model
 from ostrich.models.devices import choose_device
 from ostrich.training.learner import Learner, patch_sources
@@ -59,16 +62,15 @@ def variants(paper: Recipe) -> dict[str, tuple[Recipe, dict]]:
     }
 
 
-def train_all(bench: Workbench, paper: Recipe, device: torch.device) -> dict[str, Training]:
+def train_all(bench: Workbench, paper: Recipe, folder: Path) -> dict[str, Training]:
     """Their steps take turns, so that a GPU runs them side by side."""
-    split = paper.split(bench.data)
+    split, device = paper.split(bench.data), torch.device(choose_device("auto"))
     unpaired = patch_sources(split, paper.model.mpp, device)
     trainings = {}
     for number, (name, (recipe, extras)) in enumerate(variants(paper).items()):
         sources = unpaired if recipe.unpaired else {"pairs": unpaired["maps"]}
-        folder = bench.work / f"comparison-{paper.steps}x{paper.batch}" / str(number)
         trainings[name] = ExactTraining(
-            Learner(recipe, sources, device, **extras), split.validation, folder
+            Learner(recipe, sources, device, **extras), split.validation, folder / str(number)
         )
     for reports in zip_longest(*(training.steps() for training in trainings.values())):
         for name, report in zip(trainings, reports, strict=True):
@@ -77,69 +79,43 @@ def train_all(bench: Workbench, paper: Recipe, device: torch.device) -> dict[str
     return trainings
 
 
+def _judged(training: Training, test: list[Example]) -> Scores:
+    networks = filter(None, (training.learner.generator, training.learner.unpaired))
+    size = sum(parameter.numel() for network in networks for parameter in network.parameters())
+    scores = score_model(Exact(training.kept["generator"], training.recipe.model), test)
+    [validation] = training.best()["validation"].values()
+    return scores | {"millions": size / 1e6, "validation": validation["dice"]}
+
+
+def seed_scores(bench: Workbench, paper: Recipe, test: list[Example]) -> dict[str, Scores]:
+    """Of each method, with the recipe's seed. They are worked out once."""
+    folder = bench.work / f"comparison-{paper.steps}x{paper.batch}" / f"seed-{paper.seed}"
+    if not (kept := folder / "scores.json").exists():
+        trainings = train_all(bench, paper, folder)
+        write_json(kept, {name: _judged(one, test) for name, one in trainings.items()})
+    return json.loads(kept.read_bytes())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     paper = read_recipe("paper")
     parser.add_argument("--steps", type=int, default=paper.steps)
     parser.add_argument("--batch", type=int, default=paper.batch)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     bench, arguments = parse(parser)
     paper = replace(paper, steps=arguments.steps, batch=arguments.batch, patience=0, validations=4)
-    trainings = train_all(bench, paper, torch.device(choose_device("auto")))
     test = read_manifest(bench.data / "monuseg/train/manifest.csv", 3, {"paper_split": "test"})
-    scores = {
-        name: [
-            score_model(Exact(training.kept["generator"], training.recipe.model), [one])
-            for one in test
-        ]
-        for name, training in trainings.items()
-    }
-    scores["Voronoi-Otsu"] = [
-        score(one.labels, voronoi_otsu(one.image, mpp=one.mpp)) for one in test
-    ]
-    (bench.work / "comparison.json").write_text(json.dumps(scores))
-
-    def millions(name: str) -> float:
-        learner = trainings[name].learner
-        networks = filter(None, (learner.generator, learner.unpaired))
-        return (
-            sum(parameter.numel() for network in networks for parameter in network.parameters())
-            / 1e6
-        )
-
-    rows = [
-        [name, *(mean_scores(each)[metric] for metric in (*PIXEL_METRICS, "aji", "pq"))]
-        + [millions(name) if name in trainings else 0, PUBLISHED.get(name, "")]
-        for name, each in scores.items()
-    ]
-    print_table(
-        [
-            "Method",
-            "Dice",
-            "Jaccard",
-            "Precision",
-            "Recall",
-            "AJI",
-            "PQ",
-            "Parameters, M",
-            "Published",
-        ],
-        rows,
-    )
-
-    def p_values(name: str, metric: str) -> str:
-        ours, theirs = ([one[metric] for one in scores[method]] for method in ("Ostrich", name))
-        tests = (
-            test(ours, theirs, alternative="greater") for test in (stats.ttest_rel, stats.wilcoxon)
-        )
-        return " / ".join(f"{test.pvalue:.2g}" for test in tests)
-
-    rows = [
-        [name, *(p_values(name, metric) for metric in PIXEL_METRICS)] for name in list(scores)[1:]
-    ]
-    print_table(
-        ["Ostrich beats it: p by paired t / Wilcoxon", "Dice", "Jaccard", "Precision", "Recall"],
-        rows,
-    )
+    seeds = [seed_scores(bench, replace(paper, seed=seed), test) for seed in arguments.seeds]
+    metrics, rows = (*PIXEL_METRICS, "aji", "pq"), []
+    for name in seeds[0]:
+        means = {key: float(np.mean([one[name][key] for one in seeds])) for key in seeds[0][name]}
+        dices = [one[name]["dice"] for one in seeds]
+        others = f"{min(dices):.3f} to {max(dices):.3f}", means["validation"], means["millions"]
+        rows.append([name, *map(means.get, metrics), *others, PUBLISHED.get(name, "")])
+    rough = mean_scores([score(one.labels, voronoi_otsu(one.image, mpp=one.mpp)) for one in test])
+    rows.append(["Voronoi-Otsu", *map(rough.get, metrics), "", "", 0, ""])
+    titles = "Dice", "Jaccard", "Precision", "Recall", "AJI", "PQ", "Dice by seed"
+    print_table(["Method", *titles, "Validation Dice", "Parameters, M", "Published"], rows)
 
 
 if __name__ == "__main__":
