@@ -36,9 +36,10 @@ lint: develop
 	$(BIN)/mypy
 
 # One test takes the results through these. Their pins differ from ours, so they live apart.
+# squidpy 1.8 cannot import scanpy 1.13.
 scverse: $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/scverse
-	$(BIN)/uv pip install --quiet --python .venv/scverse/bin/python squidpy
+	$(BIN)/uv pip install --quiet --python .venv/scverse/bin/python squidpy 'scanpy<1.13'
 
 # The benchmark needs only InstanSeg's network, and none of what that package depends on.
 peers: develop

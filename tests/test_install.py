@@ -77,8 +77,9 @@ def test_what_needs_a_missing_extra_names_it(installed, tmp_path, words, extra):
 
 
 @pytest.mark.parametrize("platform", ["aarch64-apple-darwin", "x86_64-pc-windows-msvc"])
-def test_a_plain_install_resolves_for_other_systems(uv, tmp_path, platform):
+def test_a_plain_install_resolves_for_other_systems(uv, tmp_path, monkeypatch, platform):
     """With wheels for all that would need a compiler."""
+    monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "14.0")
     compiled = "imagecodecs llvmlite numba numpy onnxruntime openslide-bin pyarrow scikit-image"
     wheels = [f"--only-binary={name}" for name in f"{compiled} scipy shapely simplejpeg".split()]
     target = "--python-version", "3.14", "--python-platform", platform
