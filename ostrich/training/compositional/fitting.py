@@ -5,6 +5,7 @@ import numpy as np
 from ostrich.datasets.examples import Example
 from ostrich.errors import DataError
 from ostrich.models.compositional.features import REACH_PX, cosines, foreground
+from ostrich.models.spec import PATCH_PX
 from ostrich.models.storage import ModelFile
 from ostrich.training.compositional.boxes import Crop, isolated_crops
 from ostrich.training.compositional.kernels import foreground_threshold, learn_kernels
@@ -40,6 +41,8 @@ def fit_compositional(sets: list[list[Example]], most_boxes: int = MOST_BOXES) -
     header = {
         "mpp": MPP,
         "channels": 1,
+        "detail": 1,
+        "patch_px": PATCH_PX,
         "halo_px": REACH_PX + 4,  # with the smoothing
         "boxes": len(crops),
         "smoothing_px": _SMOOTHING_PX,
