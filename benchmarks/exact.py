@@ -43,7 +43,7 @@ class Float32(GeneratorModel):
 
     @staticmethod
     @cache
-    def load(model: str, _device: str) -> "Float32":
+    def load(model: str, _device: str) -> Float32:
         return Float32(read_model(model_path(model)))
 
     def predict(self, patches: np.ndarray) -> Prediction:

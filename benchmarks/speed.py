@@ -47,7 +47,7 @@ def scale(bench: Workbench) -> None:
     small, huge = runs = [
         run_workflow(one.parent, bench.work / one.parent.name, CORES) for one in slides.values()
     ]
-    print_table(_HEADER, list(map(_row, slides, runs)))
+    print_table(_HEADER, list(map(_row, slides, runs, strict=True)))
     print_table(list(huge.stages), [[f"{seconds:.1f} s" for seconds in huge.stages.values()]])
     print(f"\nPeak memory grows {huge.peak_gib / small.peak_gib:.2f}-fold.")
 

@@ -191,7 +191,7 @@ def test_every_method_of_the_comparison_trains_and_validates(tmp_path, name, dev
     before = [one.clone() for one in run.learner.generator.parameters()]
     run.run()
     assert [entry["step"] for entry in run.history][-1:] == [5]
-    assert not all(map(torch.equal, before, run.learner.generator.parameters()))
+    assert not all(map(torch.equal, before, run.learner.generator.parameters(), strict=True))
 
 
 def test_the_published_recipe_has_the_published_size():

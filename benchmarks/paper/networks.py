@@ -32,7 +32,7 @@ class UNet(nn.Module):
         self, inputs: int, outputs: int, widths: tuple[int, ...] = (16, 32, 64, 128)
     ) -> None:
         super().__init__()
-        self.down = nn.ModuleList(map(_block, (inputs, *widths), widths))
+        self.down = nn.ModuleList(map(_block, (inputs, *widths), widths, strict=False))
         self.up = nn.ModuleList(
             _block(fine + coarse, fine) for fine, coarse in zip(widths, widths[1:], strict=False)
         )

@@ -29,7 +29,7 @@ class Inputs:
     spreads: NDArray
 
     @classmethod
-    def fitted(cls, columns: NDArray, appearance: NDArray) -> "Inputs":
+    def fitted(cls, columns: NDArray, appearance: NDArray) -> Inputs:
         medians = np.ma.median(np.ma.masked_invalid(np.abs(columns)), 0) if columns.size else ()
         scales = np.ma.filled(np.ma.masked_less_equal(medians, 0), 1)
         joined = np.ma.masked_invalid(np.hstack([np.arcsinh(columns / scales), appearance]))

@@ -31,11 +31,11 @@ class Labels:
     kinds: NDArray[np.int64]  # from 0
     groups: NDArray  # its slide
 
-    def take(self, rows: NDArray) -> "Labels":
+    def take(self, rows: NDArray) -> Labels:
         return Labels(*(one[rows] for one in vars(self).values()))
 
     @classmethod
-    def joined(cls, parts: list["Labels"]) -> "Labels":
+    def joined(cls, parts: list[Labels]) -> Labels:
         return cls(*map(np.concatenate, zip(*(vars(one).values() for one in parts), strict=True)))
 
 
@@ -79,7 +79,7 @@ def network(x: NDArray, kinds: NDArray, weights: NDArray, *, seed: int = 0) -> L
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         fit.fit(x.astype(np.float32), kinds, weights)
-    hidden, last = map(_layer, fit.coefs_, fit.intercepts_)
+    hidden, last = map(_layer, fit.coefs_, fit.intercepts_, strict=True)
     return [hidden, _one_for_each(last)]
 
 

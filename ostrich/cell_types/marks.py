@@ -18,7 +18,7 @@ class Marks:
     geometries: NDArray
     kinds: NDArray[np.int64]
 
-    def scaled(self, mpp: tuple[float, float]) -> "Marks":
+    def scaled(self, mpp: tuple[float, float]) -> Marks:
         return Marks(shapely.transform(self.geometries, lambda xy: xy * mpp), self.kinds)
 
     def kinds_of(self, nuclei_um: NDArray) -> NDArray[np.int64]:

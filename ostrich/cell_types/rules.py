@@ -41,7 +41,7 @@ class Comparison:
     sign: str
     thresholds: tuple[float, ...]  # one, or three for grades
 
-    def comparisons(self) -> list["Comparison"]:
+    def comparisons(self) -> list[Comparison]:
         return [self]
 
     def names(self) -> list[str]:
@@ -66,7 +66,7 @@ class Comparison:
 @dataclass(frozen=True)
 class Joined:
     word: str  # and, or, not
-    parts: tuple["Rule", ...]
+    parts: tuple[Rule, ...]
 
     def comparisons(self) -> list[Comparison]:
         return [one for part in self.parts for one in part.comparisons()]

@@ -41,7 +41,7 @@ def main(arguments: Namespace) -> None:
                 f"{arguments.data}: the model {name} is for another kind of image. "
                 "Leave out --model."
             )
-        found[name] = map(found_in, (one.example for one in data), [model] * len(data))
+        found[name] = map(found_in, (one.example for one in data), [model] * len(data), strict=True)
     found |= {f"{path} (predictions)": _predicted(path, data) for path in arguments.predictions}
     scores = {
         name: [

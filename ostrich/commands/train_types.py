@@ -98,5 +98,8 @@ def confusion_table(classes: list[str], kinds: NDArray, guesses: NDArray) -> str
         for name, own, recall in zip(classes, counts, recalls, strict=True)
     ]
     first, *widths = (max(map(len, column)) + 2 for column in zip(*rows, strict=True))
-    lines = [name.ljust(first) + "".join(map(str.rjust, cells, widths)) for name, *cells in rows]
+    lines = [
+        name.ljust(first) + "".join(map(str.rjust, cells, widths, strict=True))
+        for name, *cells in rows
+    ]
     return "\n".join([*lines, f"Balanced accuracy: {recalls.mean():.0%}"])

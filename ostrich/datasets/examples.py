@@ -18,7 +18,7 @@ class Points:
     def __len__(self) -> int:
         return len(self.pixels)
 
-    def take(self, which: NDArray) -> "Points":
+    def take(self, which: NDArray) -> Points:
         return Points(self.pixels[which], self.classes[which])
 
 

@@ -25,7 +25,7 @@ class Nuclei:
     outlines: NDArray
 
     @classmethod
-    def of(cls, objects: list[Annotation]) -> "Nuclei":
+    def of(cls, objects: list[Annotation]) -> Nuclei:
         numbers = np.array([one.number for one in objects], np.int32)
         return cls(numbers, np.array([one.geometry for one in objects], object))
 

@@ -15,5 +15,6 @@ def score_table(scores: dict[str, Scores]) -> str:
     rows = {"": names} | {title: [_cell(own, n) for n in names] for title, own in scores.items()}
     widths = [max(len(name), 6) + 2 for name in names]
     return "\n".join(
-        title.ljust(width) + "".join(map(str.rjust, cells, widths)) for title, cells in rows.items()
+        title.ljust(width) + "".join(map(str.rjust, cells, widths, strict=True))
+        for title, cells in rows.items()
     )

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 MOST_LABEL_PX, WIDEST_UM, _SHOWN_PX = 500_000_000, 2000, 800
 
 
-def read_result(folder: str | PathLike, *, slide: str | PathLike | None = None) -> "Result":
+def read_result(folder: str | PathLike, *, slide: str | PathLike | None = None) -> Result:
     """The results of one slide. `slide` is its path now, if it has moved since."""
     place = Path(slide).expanduser() if slide else None
     return Result(Stored(Path(folder).expanduser(), place, "Give its path as `slide`."))
@@ -43,7 +43,7 @@ def rectangle(region: Any) -> Bounds:
         x, y, width, height = map(float, region)
         if min(width, height) > 0 and math.isfinite(x + y + width + height):
             return x, y, x + width, y + height
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise SettingsError(f"`region` is {region!r}. Give x, y, width and height in level 0 pixels.")
 
@@ -63,7 +63,7 @@ class Result:
     def nuclei(self) -> geopandas.GeoDataFrame:
         return geopandas.read_parquet(self._stored.folder / files.TABLE)
 
-    def to_anndata(self) -> "AnnData":
+    def to_anndata(self) -> AnnData:
         from ostrich.results.h5ad import as_anndata
 
         return as_anndata(self._stored.table, (self._frame.mpp_x, self._frame.mpp_y))

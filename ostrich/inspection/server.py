@@ -92,7 +92,7 @@ class _Page(_Handler):
         asset = _ASSETS.get(name.removeprefix(".viewer/")) if name.startswith(".viewer/") else None
         try:
             path = asset or self.settings["study"].file(name)
-        except (LookupError, OSError, ValueError):
+        except LookupError, OSError, ValueError:
             return super().get()
         self.set_header("Content-Type", f"{_TYPES[path.suffix]}; charset=utf-8")
         self.write(path.read_bytes())
@@ -119,9 +119,9 @@ class _Answer(_Handler):
         pool = self.settings["tiles" if question == "tile" else "others"]
         try:
             found = await asyncio.get_running_loop().run_in_executor(pool, answer)
-        except (LookupError, FileNotFoundError):
+        except LookupError, FileNotFoundError:
             return self.say(404, "These results have no such slide or column.")
-        except (ValueError, ArithmeticError):
+        except ValueError, ArithmeticError:
             return self.say(400, "The address is wrong.")
         except (OstrichError, OSError) as error:
             return self.say(409, explained(error))

@@ -18,7 +18,7 @@ class Prediction(NamedTuple):
     types: NDArray[np.float32] | None = None  # logits of `CELL_TYPES`, `TYPE_STRIDE_PX` as coarse
 
     @classmethod
-    def joined(cls, batches: Iterable[Sequence[NDArray[np.float32]]]) -> "Prediction":
+    def joined(cls, batches: Iterable[Sequence[NDArray[np.float32]]]) -> Prediction:
         return cls(*map(np.concatenate, zip(*batches, strict=True)))
 
 

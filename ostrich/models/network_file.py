@@ -1,7 +1,5 @@
 """Networks to and from model files."""
 
-from typing import TypeVar
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -15,7 +13,6 @@ from ostrich.models.storage import ModelFile
 from ostrich.models.unet import FoldedUNet, UNet
 
 Network = Generator | UNet
-Part = TypeVar("Part", bound=nn.Module)
 
 
 def new_network(topology: Topology | UNetTopology) -> Network:
@@ -52,7 +49,7 @@ def pack_network(parts: nn.ModuleDict, spec: ModelSpec, patches: NDArray[np.uint
     return model
 
 
-def filled(part: Part, model: ModelFile, name: str) -> Part:
+def filled[Part: nn.Module](part: Part, model: ModelFile, name: str) -> Part:
     """`part`, with the weights that the file has under this name."""
     part.load_state_dict(
         {

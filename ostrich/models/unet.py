@@ -79,7 +79,7 @@ class UNet(nn.Module):
         self.encoder = _Encoder(topology)
         *beside, deepest = self.encoder.channels
         below = [*topology.decoder[1:], deepest]
-        self.rises = nn.ModuleList(map(_Rise, below, beside, topology.decoder))
+        self.rises = nn.ModuleList(map(_Rise, below, beside, topology.decoder, strict=True))
         self.exit = nn.Conv2d(topology.decoder[0], topology.map_channels, 1)
 
     def features(self, image: Tensor) -> Tensor:

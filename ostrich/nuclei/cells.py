@@ -30,7 +30,7 @@ class Cells:
     members: NDArray[np.bool_]  # (compartment, pixel), in the order of `gather`
 
     @classmethod
-    def of(cls, nuclei: NDArray[np.int32], cells: NDArray[np.int32], numbers: NDArray) -> "Cells":
+    def of(cls, nuclei: NDArray[np.int32], cells: NDArray[np.int32], numbers: NDArray) -> Cells:
         """The membrane is a cell's outermost pixels, but not those beside unread ones."""
         runs = label_runs(cells, int(nuclei.max(initial=0))).take(numbers - 1)
         outside = gather(nuclei[..., None], runs)[0][:, 0] == 0

@@ -24,7 +24,7 @@ class Outlines:
     offsets: NDArray[np.int64]
 
     @classmethod
-    def of(cls, polygons: NDArray) -> "Outlines":
+    def of(cls, polygons: NDArray) -> Outlines:
         counts = shapely.get_num_coordinates(polygons)
         return cls(shapely.get_coordinates(polygons), np.append(0, counts.cumsum()))
 

@@ -18,7 +18,7 @@ class Runs:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def take(self, nuclei: NDArray[np.integer]) -> "Runs":
+    def take(self, nuclei: NDArray[np.integer]) -> Runs:
         lengths = np.diff(self.offsets)[nuclei]
         return Runs(
             self.spans[ranges(self.offsets[nuclei], lengths)], np.append(0, lengths.cumsum())

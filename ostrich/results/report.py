@@ -94,7 +94,7 @@ def report_html(
             "tile_um": TILE_UM,
             "shape": density.shape,
         },
-        details=list(map(shown, details, places)),
+        details=list(map(shown, details, places, strict=False)),
         key={classed.names[n] or UNCLASSIFIED: one for n, one in colours.items() if any(colours)},
         type_title=type_title,
         in_words=lambda rule: _in_words(rule, table, summary),

@@ -36,4 +36,6 @@ def write_store(path: Path, table: Table) -> None:
             for row, place in zip(rows, classes.of(piece).tolist(), strict=True):
                 row |= {"type": classes.names[place]} if place else {}
             polygons = shapely.from_wkb(piece["geometry"].to_numpy())
-            store.append_many(map(Annotation, polygons, rows), piece["uuid"].to_pylist())
+            store.append_many(
+                map(Annotation, polygons, rows, strict=True), piece["uuid"].to_pylist()
+            )

@@ -105,7 +105,7 @@ def _dicom_series(entries: list[Path]) -> list[list[Path]]:
                 path, stop_before_pixels=True, specific_tags=["SeriesInstanceUID"]
             )
             series[str(header.SeriesInstanceUID)].append(path)
-        except (OSError, EOFError, AttributeError, pydicom.errors.InvalidDicomError):
+        except OSError, EOFError, AttributeError, pydicom.errors.InvalidDicomError:
             series[str(path)].append(path)
     return list(series.values())
 

@@ -20,7 +20,7 @@ def open_source(path: Path) -> Source:
         raise SlideError("the file does not exist. Check the path, or the link that points to it.")
     try:
         return _open(path, scene)
-    except (SlideError, MemoryError):
+    except SlideError, MemoryError:
         raise
     except PermissionError as error:
         raise SlideError("the file may not be read. Change its permissions.") from error

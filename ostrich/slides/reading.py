@@ -42,7 +42,7 @@ class Reading:
         return asdict(replace(self, light=None)) | {"light": self.light and self.light.cell_px}
 
     @classmethod
-    def parse(cls, fields: dict[str, Any], cells: NDArray | None = None) -> "Reading":
+    def parse(cls, fields: dict[str, Any], cells: NDArray | None = None) -> Reading:
         light = None if cells is None else Light(cells, fields["light"])
         stains = fields["stains"] and Stains(**fields["stains"])
         return replace(cls(**fields), stains=stains, light=light)

@@ -54,7 +54,7 @@ class Frame:
     scale_y: float = 1
 
     @classmethod
-    def of(cls, source: Source, mpp: tuple[float, float]) -> "Frame":
+    def of(cls, source: Source, mpp: tuple[float, float]) -> Frame:
         shown = source.bounds or source.levels[0]
         return cls(shown.columns, shown.rows, *mpp)
 
@@ -80,12 +80,12 @@ class Frame:
         columns, rows = np.clip(xy_px / (self.scale_x, self.scale_y), 0, last).astype(int).T
         return rows, columns
 
-    def at_mpp(self, mpp: float) -> "Frame":
+    def at_mpp(self, mpp: float) -> Frame:
         wanted = mpp / self.mpp_x, mpp / self.mpp_y
         x, y = (round(one) if 1 / _NEAR < round(one) / one < _NEAR else one for one in wanted)
         return Frame(self.width_px, self.height_px, self.mpp_x, self.mpp_y, x, y)
 
-    def coarser(self, factor: float) -> "Frame":
+    def coarser(self, factor: float) -> Frame:
         x, y = self.scale_x * factor, self.scale_y * factor
         return Frame(self.width_px, self.height_px, self.mpp_x, self.mpp_y, x, y)
 

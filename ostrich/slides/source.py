@@ -29,21 +29,21 @@ class Box:
     def empty(self) -> bool:
         return self.rows <= 0 or self.columns <= 0
 
-    def __and__(self, other: "Box") -> "Box":
+    def __and__(self, other: Box) -> Box:
         row, column = max(self.row, other.row), max(self.column, other.column)
         bottom = min(self.row + self.rows, other.row + other.rows)
         right = min(self.column + self.columns, other.column + other.columns)
         return Box(row, column, max(bottom - row, 0), max(right - column, 0))
 
-    def within(self, outer: "Box") -> "Box":
+    def within(self, outer: Box) -> Box:
         """The same rectangle, measured from the corner of `outer`."""
         return Box(self.row - outer.row, self.column - outer.column, self.rows, self.columns)
 
-    def scaled(self, factor: float) -> "Box":
+    def scaled(self, factor: float) -> Box:
         sides = self.row, self.column, self.rows, self.columns
         return Box(*(round(factor * side) for side in sides))
 
-    def grown(self, margin: int) -> "Box":
+    def grown(self, margin: int) -> Box:
         return Box(
             self.row - margin,
             self.column - margin,
@@ -51,7 +51,7 @@ class Box:
             self.columns + 2 * margin,
         )
 
-    def cells(self, rows: int, columns: int) -> list["Box"]:
+    def cells(self, rows: int, columns: int) -> list[Box]:
         """The cells of a grid from the origin that this rectangle touches, whole."""
         return [
             Box(row, column, rows, columns)
@@ -61,7 +61,7 @@ class Box:
             )
         ]
 
-    def pieces(self, side: int) -> list["Box"]:
+    def pieces(self, side: int) -> list[Box]:
         """This rectangle, cut along a square grid from the origin."""
         return [cell & self for cell in self.cells(side, side)]
 

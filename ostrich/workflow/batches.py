@@ -30,7 +30,7 @@ class Batch:
         write_json(folder / FILE, asdict(self))
 
     @classmethod
-    def read(cls, folder: Path) -> "Batch":
+    def read(cls, folder: Path) -> Batch:
         fields = json.loads((folder / FILE).read_bytes())
         return cls(**fields | {"tasks": [Task(**task) for task in fields["tasks"]]})
 

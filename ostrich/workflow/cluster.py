@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import dask
 from distributed import Client, LocalCluster, Worker, as_completed, get_worker
@@ -18,8 +18,6 @@ from distributed.system import MEMORY_LIMIT
 from ostrich.errors import SettingsError
 from ostrich.models.devices import find_device, gpu_count, gpus_are_exclusive
 from ostrich.workflow.locks import lock
-
-Key = TypeVar("Key")
 
 _THREAD_MB, _GPU_WORKER_MB, _GPU_THREADS = 900, 1800, 4
 _PATIENCE_S = 60
@@ -113,7 +111,7 @@ def common_device(client: Client, request: str) -> tuple[str, str]:
     return "cuda" if kinds == {"cuda"} else "cpu", max(notices)
 
 
-def completed(
+def completed[Key](
     client: Client, task: Callable[..., None], calls: Iterable[tuple[Key, tuple]]
 ) -> Iterator[tuple[Key, BaseException | None]]:
     """Run the calls in order, a bounded number at a time; yield each one's key and its error."""

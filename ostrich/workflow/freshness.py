@@ -40,7 +40,7 @@ def read_json(path: Path) -> Any:
     """The content, or None if the file is missing or damaged."""
     try:
         return json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except FileNotFoundError, NotADirectoryError, ValueError:
         return None
 
 
@@ -113,7 +113,7 @@ class Freshness:
             return tiling["fingerprint"] == self.slide_hash() and (
                 not damaged or tiling["stamp"] == stamp(Path(task.slide))
             )
-        except (OSError, OstrichError):
+        except OSError, OstrichError:
             return False
 
     def outdated(self, folder: Path) -> bool:

@@ -39,7 +39,7 @@ class Run:
         notices: list[str],
         settings: dict[str, Any],
         options: Options,
-    ) -> "Run":
+    ) -> Run:
         """It writes nothing."""
         token, upgrade = os.environ.get(GOING_ON) or secrets.token_hex(4), settings.get("upgrade")
         forced, keep = options.forced, upgrade == "keep"
@@ -63,7 +63,7 @@ class Run:
         return cls(name, everything, needs, batches)
 
     @classmethod
-    def last(cls) -> "Run | None":
+    def last(cls) -> Run | None:
         """The latest that had work to do."""
         written = {path.parent.name: Batch.read(path.parent) for path in _written()}
         name = max((name for name, batch in written.items() if not batch.stages), default="")

@@ -19,7 +19,7 @@ class Detections:
     mixtures: NDArray[np.int64]
     rotations: NDArray[np.int64]
 
-    def take(self, which: NDArray) -> "Detections":
+    def take(self, which: NDArray) -> Detections:
         return Detections(
             self.places[which], self.scores[which], self.mixtures[which], self.rotations[which]
         )

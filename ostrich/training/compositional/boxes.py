@@ -26,7 +26,7 @@ class Crop:
     def centre(self) -> NDArray[np.int64]:
         return np.array([(side.start + side.stop) // 2 for side in self.box])
 
-    def zoomed(self, zoom: float) -> "Crop":
+    def zoomed(self, zoom: float) -> Crop:
         rows, columns = (slice(round(one.start * zoom), round(one.stop * zoom)) for one in self.box)
         return Crop(resized(self.pixels[..., None], zoom)[..., 0], (rows, columns))
 
@@ -51,7 +51,7 @@ def isolated_crops(example: Example, mpp: float) -> list[Crop]:
         ):
             margin = max(stop - start) // 2 + 12
             top, left = corner = np.maximum(start - margin, 0)
-            rows, columns = map(slice, start - corner, stop - corner)
+            rows, columns = map(slice, start - corner, stop - corner, strict=True)
             crops.append(
                 Crop(image[top : stop[0] + margin, left : stop[1] + margin], (rows, columns))
             )
