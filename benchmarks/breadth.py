@@ -51,8 +51,25 @@ def _fluorescence(bench: Workbench) -> np.ndarray:
     return np.resize(tiles, (32, 32, 250, 250)).swapaxes(1, 2).reshape(8000, 8000)
 
 
+def _multiplex(bench: Workbench, count: int) -> Path:
+    path = bench.work / "slides" / f"channels-{count}" / "a.ome.tif"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        nuclear = _fluorescence(bench)[:4000, :4000].astype(np.uint16) * 16
+        names = ["DAPI", *(f"M{n}" for n in range(1, count))]
+        tifffile.imwrite(
+            path,
+            np.stack([np.roll(nuclear, n, 1) for n in range(count)]),
+            tile=(256, 256),
+            compression="zlib",
+            compressionargs={"level": 1},
+            metadata={"axes": "CYX", "PhysicalSizeX": 0.5, "Channel": {"Name": names}},
+        )
+    return path.parent
+
+
 def folders(bench: Workbench) -> Iterator[tuple[str, Path, dict[str, object]]]:
-    """Each case's name, its slides and its settings. All but the first have 16 mm² of tissue."""
+    """Each case's name, its slides and its settings. Most have 16 mm² of tissue."""
     root, tiny = bench.work / "slides", bench.mosaic("tiny", grid=(1, 1))
     (root / "many").mkdir(exist_ok=True)
     for number in range(200):
@@ -91,6 +108,8 @@ def folders(bench: Workbench) -> Iterator[tuple[str, Path, dict[str, object]]]:
     )
     yield "Fluorescence, `dapi`", dark, {}
     yield "Fluorescence, `compositional`", dark, {"model": "compositional"}
+    for count in (1, 10, 40):
+        yield f"4 mm² with cells, channels: {count}", _multiplex(bench, count), {"channel": "DAPI"}
 
 
 def calls(bench: Workbench) -> Iterator[tuple[str, float]]:
