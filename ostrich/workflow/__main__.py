@@ -1,6 +1,7 @@
 """The command of every rule: one stage on one batch."""
 
 import argparse
+import gc
 import importlib
 import logging
 import os
@@ -28,6 +29,8 @@ def main() -> None:
         sys.exit(_wants_retry(arguments))
     except (OstrichError, OSError) as error:
         sys.exit(f"Ostrich: {explained(error)}")
+    finally:
+        gc.freeze()  # or Python looks through every object once more as it exits
 
 
 def _wants_retry(arguments: argparse.Namespace) -> bool:
@@ -38,7 +41,10 @@ def _wants_retry(arguments: argparse.Namespace) -> bool:
         return False
     from ostrich.workflow.attempts import Attempt, each_slide
 
+    gc.disable()  # imports leave next to no garbage
     stage = importlib.import_module(f"ostrich.workflow.stages.{arguments.stage}")
+    gc.freeze()
+    gc.enable()
     attempt = Attempt(arguments.stage, arguments.batch)
     if arguments.stage == "segment":
         memory_mb = int(arguments.mem_mb) if arguments.mem_mb.isdecimal() else None

@@ -23,6 +23,8 @@ from ostrich.workflow.locks import lock
 
 Stage = Callable[[Task, int], None]
 tqdm.monitor_interval = 0  # its thread must not be alive when we fork
+# A forked process has its stage imported already, which saves a second in each.
+_PROCESSES = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
 
 
 class CrashError(OstrichError):
@@ -91,7 +93,7 @@ def each_slide(work: Stage, attempt: Attempt, threads: int) -> None:
     with progress_bar(attempt.stage, len(groups[0]), "slide") as bar:
         for tasks in groups:
             workers = min(threads, len(tasks))
-            with ProcessPoolExecutor(workers, initializer=_die_with_parent) as pool:
+            with ProcessPoolExecutor(workers, _PROCESSES, _die_with_parent) as pool:
                 futures = {
                     pool.submit(_locked, work, attempt.stage, task, threads // workers): task
                     for task in tasks
