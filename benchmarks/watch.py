@@ -13,7 +13,7 @@ import psutil
 
 from ostrich.locations import WORKFLOW
 
-_PAUSE_S = 0.1
+_PAUSE_S = 0.5  # looking takes a core's time from the run
 
 
 @dataclass
@@ -57,13 +57,14 @@ def run_workflow(
     run, log, looked = Run(results), results.with_suffix(".log"), 0.0
     start = last = time.monotonic()
     with log.open("wb") as file:
-        process = psutil.Popen(
+        process = subprocess.Popen(
             [sys.executable, "-m", *command], cwd=WORKFLOW, stdout=file, stderr=subprocess.STDOUT
         )
     while process.poll() is None:
         resident, stage = 0, "Snakemake"
         with suppress(psutil.Error):
-            for member in (process, *process.children(recursive=True)):
+            root = psutil.Process(process.pid)
+            for member in (root, *root.children(recursive=True)):
                 with suppress(psutil.Error):
                     resident += member.memory_info().rss
                     words = member.cmdline()
@@ -74,7 +75,8 @@ def run_workflow(
                 last,
                 max(run.scratch_mb, _megabytes(results, "*/.ostrich/*/parts/*")),
             )
-        time.sleep(_PAUSE_S)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_PAUSE_S)
         run.stages[stage] = run.stages.get(stage, 0) + time.monotonic() - last
         last = time.monotonic()
     run.seconds = last - start
