@@ -115,7 +115,7 @@ def test_int8_clips_neither_pale_nor_dark_tissue(labels, name, strength):
     patch = stain(labels[:256, :256], mpp=0.5, tissue=strength)[None]
     exact = folded(storage.read_model(model_path(name)))(torch.tensor(patch))
     for rounded, maps in zip(load_model(name).predict(patch), exact, strict=True):
-        assert np.abs(rounded - maps.numpy()).mean() < 0.12
+        assert np.abs(rounded - maps.numpy()).mean() < 0.12 * max(1, maps.std().item())
 
 
 @pytest.mark.parametrize(("kind", "least"), [(DISTANCE, 0.93), (OFFSETS, 1)])

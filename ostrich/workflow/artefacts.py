@@ -19,6 +19,7 @@ from ostrich.workflow.parts import read_part
 from ostrich.workflow.tiling import Tiling
 
 _LEAST_LEFT = 0.1  # of the tissue; with less, a slide is spoiled throughout
+_STREAK_UM = 30  # a longer outline may be a streak of keratin, so it is no sign of sound tissue
 
 
 def block_tallies(seen: NDArray[np.uint8], block: Block, tiling: Tiling) -> str:
@@ -53,13 +54,15 @@ def find_artefacts(tiling: Tiling, parts: list[Path], texts: list[str]) -> dict[
     coarse, found = tiling.decisions.overview, tiling.masks(REASONS)
     cells, nuclei = (
         coarse.coarser(CELL_PX),
-        np.vstack([_centroids(one, "area_um2") for one in parts]),
+        np.vstack([_centroids(one, "area_um2", "max_diameter_um") for one in parts]),
     )
     shape = -(-np.array(tiling.tissue.shape) // CELL_PX)
     sums, nuclei_um2 = np.zeros((len(TALLIES), *shape), np.float32), np.zeros(shape, np.float32)
     np.add.at(nuclei_um2, cells.pixels_at(nuclei[:, :2]), nuclei[:, 2])
     counts = np.zeros(shape, np.float32)
     np.add.at(counts, cells.pixels_at(nuclei[:, :2]), 1)
+    short, sound_um2 = nuclei[nuclei[:, 3] < _STREAK_UM], np.zeros(shape, np.float32)
+    np.add.at(sound_um2, cells.pixels_at(short[:, :2]), short[:, 2])
     for text in texts:
         rows = np.load(io.BytesIO(base64.b64decode(text)))
         at = np.minimum(rows[:, :2].astype(int), shape - 1).T
@@ -73,7 +76,7 @@ def find_artefacts(tiling: Tiling, parts: list[Path], texts: list[str]) -> dict[
         found["fold"] = confirmed(found["fold"], searched, xy_px, nuclei[:, 2])
     in_cells = {
         "blur": blurred_cells(sums, tiling.reading.modality, counts, nuclei_um2),
-        "keratin": keratin_cells(sums, nuclei_um2),
+        "keratin": keratin_cells(sums, sound_um2),
     }
     return found | {
         name: by_pixel(one, searched.shape) for name, one in in_cells.items() if one.any()

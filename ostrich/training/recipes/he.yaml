@@ -33,7 +33,7 @@ data:
   - {manifest: epcam/validation/manifest.csv, share: 0}
   - {manifest: glioblastoma/validation/manifest.csv, share: 0}
 augmentation: {paste: 0.15, dab: 0.3, litter: 0.1}
-loss: {teacher: 0.5, types: 2}
+loss: {teacher: 0.5, types: 6}
 learning_rate: 0.003
 steps: 100000
 validations: 2
