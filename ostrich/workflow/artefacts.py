@@ -57,12 +57,12 @@ def find_artefacts(tiling: Tiling, parts: list[Path], texts: list[str]) -> dict[
         np.vstack([_centroids(one, "area_um2", "max_diameter_um") for one in parts]),
     )
     shape = -(-np.array(tiling.tissue.shape) // CELL_PX)
-    sums, nuclei_um2 = np.zeros((len(TALLIES), *shape), np.float32), np.zeros(shape, np.float32)
-    np.add.at(nuclei_um2, cells.pixels_at(nuclei[:, :2]), nuclei[:, 2])
-    counts = np.zeros(shape, np.float32)
-    np.add.at(counts, cells.pixels_at(nuclei[:, :2]), 1)
-    short, sound_um2 = nuclei[nuclei[:, 3] < _STREAK_UM], np.zeros(shape, np.float32)
-    np.add.at(sound_um2, cells.pixels_at(short[:, :2]), short[:, 2])
+    sums = np.zeros((len(TALLIES), *shape), np.float32)
+    counts, nuclei_um2, sound_um2 = np.zeros((3, *shape), np.float32)
+    homes, (areas_um2, lengths_um) = cells.pixels_at(nuclei[:, :2]), nuclei[:, 2:].T
+    np.add.at(counts, homes, 1)
+    np.add.at(nuclei_um2, homes, areas_um2)
+    np.add.at(sound_um2, homes, areas_um2 * (lengths_um < _STREAK_UM))
     for text in texts:
         rows = np.load(io.BytesIO(base64.b64decode(text)))
         at = np.minimum(rows[:, :2].astype(int), shape - 1).T
@@ -73,7 +73,7 @@ def find_artefacts(tiling: Tiling, parts: list[Path], texts: list[str]) -> dict[
         sums[TALLIES.index("dark"), ~by_cell(inside, np.minimum)], searched = 0, searched & inside
     if "fold" in found:
         xy_px = np.column_stack(coarse.pixels_at(nuclei[:, :2])[::-1])
-        found["fold"] = confirmed(found["fold"], searched, xy_px, nuclei[:, 2])
+        found["fold"] = confirmed(found["fold"], searched, xy_px, areas_um2)
     in_cells = {
         "blur": blurred_cells(sums, tiling.reading.modality, counts, nuclei_um2),
         "keratin": keratin_cells(sums, sound_um2),
