@@ -113,9 +113,10 @@ def test_int8_finds_what_the_network_of_a_gpu_does(name, dtype):
 @pytest.mark.parametrize("strength", [0.25, 1, 2.5])
 def test_int8_clips_neither_pale_nor_dark_tissue(labels, name, strength):
     patch = stain(labels[:256, :256], mpp=0.5, tissue=strength)[None]
-    exact = folded(storage.read_model(model_path(name)))(torch.tensor(patch))
-    for rounded, maps in zip(load_model(name).predict(patch), exact, strict=True):
-        assert np.abs(rounded - maps.numpy()).mean() < 0.12 * max(1, maps.std().item())
+    maps, types = folded(storage.read_model(model_path(name)))(torch.tensor(patch))
+    rounded = load_model(name).predict(patch)
+    assert np.abs(rounded.maps - maps.numpy()).mean() < 0.12
+    assert np.abs(rounded.types - types.numpy()).mean() < 0.12 * max(1, types.std().item())
 
 
 @pytest.mark.parametrize(("kind", "least"), [(DISTANCE, 0.93), (OFFSETS, 1)])
