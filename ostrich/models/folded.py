@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from ostrich.models.generator import Coupling, Generator, Level, smoothed, unwoven, woven
+from ostrich.models.layouts import Entry, abreast, planes, unsqueezed
 
 
 def _convolution(weight: Tensor, bias: Tensor | None = None) -> nn.Conv2d:
@@ -21,16 +22,9 @@ def _convolution(weight: Tensor, bias: Tensor | None = None) -> nn.Conv2d:
     return layer
 
 
-def _unsqueeze(x: Tensor) -> Tensor:
-    """(n, rows, columns, 2 × 2 × c) to (n, c, 2 × rows, 2 × columns), in runs of memory."""
-    rows, columns, channels = map(int, x.shape[1:])
-    x = x.reshape(-1, rows, columns, 2, channels // 2).transpose(2, 3)
-    return x.reshape(-1, 2 * rows, 2 * columns, channels // 4).permute(0, 3, 1, 2)
-
-
 def _by_position(mix: Tensor, channels: int) -> Tensor:
-    """The rows of a mix that unsqueeze into the first `channels`, in `_unsqueeze`'s order."""
-    return mix.unflatten(0, (-1, 4))[:channels].transpose(0, 1).flatten(0, 1)
+    """The rows of a mix that unsqueeze into the first `channels`, as (down, across, c)."""
+    return mix.unflatten(0, (-1, 2, 2))[:channels].permute(1, 2, 0, 3)
 
 
 class _InnerLevel(nn.Module):
@@ -39,12 +33,13 @@ class _InnerLevel(nn.Module):
         entry = level.entry.weight.unflatten(1, (-1, 2, 2))
         self.entries = nn.ModuleList(_convolution(half) for half in entry.chunk(2))
         self.level = level
-        self.exit = _convolution(_by_position(level.exit.weight, entry.shape[1])[:, :, None, None])
+        exits = _by_position(level.exit.weight, entry.shape[1]).flatten(0, 2)
+        self.exit = _convolution(exits[:, :, None, None])
 
     def forward(self, x: Tensor) -> Tensor:
         halves = self.level.couple(*(entry(x) for entry in self.entries))
         joined = torch.cat([half.permute(0, 2, 3, 1) for half in halves], 3).permute(0, 3, 1, 2)
-        return _unsqueeze(self.exit(joined).permute(0, 2, 3, 1))
+        return unsqueezed(self.exit(joined).permute(0, 2, 3, 1))
 
 
 class FoldedGenerator(nn.Module):
@@ -63,10 +58,10 @@ class FoldedGenerator(nn.Module):
                 module.inner = cast(Level, _InnerLevel(module.inner))
         entry = self.level.entry.weight.unflatten(1, (-1, 2, 2))[:, : topology.image_channels]
         self.entries = nn.ModuleList(
-            _convolution(half / 127.5, -half.sum((1, 2, 3))) for half in entry.chunk(2)
+            Entry(half / 127.5, -half.sum((1, 2, 3))) for half in entry.chunk(2)
         )
-        exits = _by_position(self.level.exit.weight, topology.map_channels).T.chunk(2)
-        self.exits = nn.ParameterList(half.contiguous() for half in exits)
+        exits = _by_position(self.level.exit.weight, topology.map_channels).transpose(0, 1)
+        self.exits = nn.ParameterList(half.contiguous() for half in exits.flatten(0, 2).T.chunk(2))
         self.types = nn.ModuleList()
         if head is not None and topology.squeeze == "checkerboard":
             squeezed = torch.pixel_unshuffle(head.weight, 2)
@@ -77,7 +72,7 @@ class FoldedGenerator(nn.Module):
 
     def forward(self, patches: Tensor) -> tuple[Tensor, ...]:
         image = patches.to(next(self.entries.parameters()).dtype).permute(0, 3, 1, 2)
-        image = woven(image, self.topology)
+        image = abreast(woven(image, self.topology))
         halves = self.level.couple(*(entry(image) for entry in self.entries))
         types = (
             [(self.types[0](halves[0]) + self.types[1](halves[1])).float()] if self.types else []
@@ -87,4 +82,4 @@ class FoldedGenerator(nn.Module):
             half.permute(0, 2, 3, 1).float() @ matrix.float()
             for half, matrix in zip(halves, self.exits, strict=True)
         )
-        return smoothed(unwoven(_unsqueeze(a + b), self.topology)), *types
+        return smoothed(unwoven(planes(a + b, 2), self.topology)), *types

@@ -14,8 +14,8 @@ _SAMPLES, _DAMPING = 1000, 0.003  # places in each patch, at most; of the inputs
 
 def _places(layer: nn.Conv2d, inputs: Tensor) -> Tensor:
     """What the layer sees at some places, with a 1 for its bias, as (place, input)."""
-    size, stride = layer.kernel_size[0], layer.stride[0]
-    windows = inputs[0].unfold(1, size, stride).unfold(2, size, stride)
+    (tall, wide), (down, across) = layer.kernel_size, layer.stride
+    windows = inputs[0].unfold(1, tall, down).unfold(2, wide, across)
     count, lots = windows.shape[1] * windows.shape[2], torch.Generator().manual_seed(0)
     places = torch.randperm(count, generator=lots)[: min(_SAMPLES, count // 4 + 1)]
     rows, columns = places // windows.shape[2], places % windows.shape[2]

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from ostrich.models.generator import smoothed
+from ostrich.models.layouts import Doubling, Entry, abreast, planes
 from ostrich.models.spec import UNetTopology
 
 _STEM = 64
@@ -42,6 +43,7 @@ class _Encoder(nn.Module):
     def __init__(self, topology: UNetTopology) -> None:
         super().__init__()
         self.conv1, self.bn1 = _normed(topology.image_channels, _STEM, 7, 2)
+        self.relu: nn.Module = nn.ReLU()
         self.channels = [_STEM, *(_STEM << depth for depth in range(len(topology.blocks)))]
         for depth, count in enumerate(topology.blocks, 1):
             inputs, outputs = self.channels[depth - 1 : depth + 1]
@@ -49,7 +51,7 @@ class _Encoder(nn.Module):
             self.add_module(f"layer{depth}", nn.Sequential(*blocks))
 
     def forward(self, image: Tensor) -> list[Tensor]:
-        levels = [F.relu(self.bn1(self.conv1(image)))]
+        levels = [self.relu(self.bn1(self.conv1(image)))]
         x = F.max_pool2d(levels[0], 3, 2, 1)
         for depth in range(1, len(self.channels)):
             x = self.get_submodule(f"layer{depth}")(x)
@@ -63,10 +65,11 @@ class _Rise(nn.Module):
     def __init__(self, below: int, beside: int, outputs: int) -> None:
         super().__init__()
         self.below, self.beside = _normed(below, outputs, 1), _normed(beside, outputs, 1)
+        self.doubled: nn.Module = nn.Upsample(scale_factor=2)
         self.mix = _normed(outputs, outputs, 3)
 
     def forward(self, below: Tensor, beside: Tensor) -> Tensor:
-        joined = F.interpolate(self.below(below), scale_factor=2) + self.beside(beside)
+        joined = self.doubled(self.below(below)) + self.beside(beside)
         return F.relu(self.mix(F.relu(joined)))
 
 
@@ -106,15 +109,20 @@ class FoldedUNet(nn.Module):
                 if isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
                     module.add_module(first, fuse_conv_bn_eval(convolution, norm))
                     module.add_module(second, nn.Identity())
-        weight, bias = self.network.encoder.conv1.parameters()
+            if isinstance(module, _Rise):
+                module.doubled = Doubling()
+        encoder = self.network.encoder
+        weight, bias = encoder.conv1.parameters()
         bias.add_(weight.mul_(_CONTRAST / 127.5).sum((1, 2, 3)) / 2)
+        encoder.conv1 = Entry(weight, bias, weight.shape[3] // 2, rectified=True)
+        encoder.relu = nn.Identity()
         self.requires_grad_(False).eval()
 
     def forward(self, patches: Tensor) -> tuple[Tensor, ...]:
         last = self.network.exit
         image = patches.to(last.weight.dtype).permute(0, 3, 1, 2) - 128  # whole, for int8
-        features = self.network.features(image)
+        features = self.network.features(abreast(image))
         types = [] if self.types is None else [self.types(features).float()]
         features = features.permute(0, 2, 3, 1).float()
-        maps = features @ last.weight.flatten(1).T.float() + last.get_parameter("bias").float()
-        return smoothed(maps.permute(0, 3, 1, 2)), *types
+        maps = planes(features @ last.weight.flatten(1).T.float())
+        return smoothed(maps + last.get_parameter("bias").float()[:, None, None]), *types

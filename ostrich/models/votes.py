@@ -59,18 +59,17 @@ def _heights(centres: NDArray[np.int32]) -> NDArray[np.float32]:
 def _parts(centres: NDArray[np.int32], peaks: NDArray[np.int32]) -> tuple[NDArray, NDArray]:
     """The 4-connected pixels that vote for one peak, and the flat index of each part's middle."""
     rows, columns = centres.shape
-    labels, stack = np.zeros((rows, columns), np.int32), np.empty((centres.size, 2), np.int32)
-    middles = [0]
+    labels, stack, middles = np.zeros((rows, columns), np.int32), [], [0]
     for row in range(rows):
         for column in range(columns):
             if centres[row, column] < 0 or labels[row, column]:
                 continue
-            peak, label, size = peaks[centres[row, column]], len(middles), 1
+            peak, label = peaks[centres[row, column]], len(middles)
             least, middle = np.iinfo(np.int64).max, 0
-            labels[row, column], stack[0, 0], stack[0, 1] = label, row, column
-            while size:
-                size -= 1
-                y, x = np.int64(stack[size, 0]), np.int64(stack[size, 1])
+            labels[row, column] = label
+            stack.append((row, column))
+            while stack:
+                y, x = stack.pop()
                 r, c = divmod(np.int64(centres[y, x]), columns)
                 apart = (r - y) ** 2 + (c - x) ** 2
                 if (apart, y * columns + x) < (least, middle):
@@ -83,8 +82,8 @@ def _parts(centres: NDArray[np.int32], peaks: NDArray[np.int32]) -> tuple[NDArra
                         and centres[r, c] >= 0
                         and peaks[centres[r, c]] == peak
                     ):
-                        labels[r, c], stack[size, 0], stack[size, 1] = label, r, c
-                        size += 1
+                        labels[r, c] = label
+                        stack.append((r, c))
             middles.append(middle)
     return labels, np.array(middles)[1:]
 

@@ -14,16 +14,13 @@ def _climb(foreground: NDArray, height: NDArray) -> tuple[NDArray[np.int32], NDA
     """Label each pixel by the peak that it climbs to. Returns the peaks' flat indices from 1."""
     rows, columns = foreground.shape
     basins = np.zeros((rows, columns), np.int32)
-    path = np.empty((rows * columns, 2), np.int32)
-    peaks = [0]
+    flat, peaks = basins.ravel(), [0]
     for row in range(rows):
         for column in range(columns):
             if not foreground[row, column] > 0:
                 continue
-            r, c, steps = row, column, 0
+            r, c = row, column
             while not basins[r, c]:
-                path[steps, 0], path[steps, 1] = r, c
-                steps += 1
                 up_r, up_c, top = r, c, height[r, c]
                 if c and foreground[r, c - 1] > 0 and height[r, c - 1] >= top:
                     up_r, up_c, top = r, c - 1, height[r, c - 1]
@@ -36,9 +33,12 @@ def _climb(foreground: NDArray, height: NDArray) -> tuple[NDArray[np.int32], NDA
                 if up_r == r and up_c == c:
                     basins[r, c] = len(peaks)
                     peaks.append(r * columns + c)
+                else:  # until its peak is known, a pixel points to the next
+                    basins[r, c] = -1 - (up_r * columns + up_c)
                 r, c = up_r, up_c
-            for step in range(steps):
-                basins[path[step, 0], path[step, 1]] = basins[r, c]
+            at = row * columns + column
+            while flat[at] < 0:
+                flat[at], at = basins[r, c], -1 - flat[at]
     return basins, np.array(peaks)
 
 
@@ -46,18 +46,16 @@ def _climb(foreground: NDArray, height: NDArray) -> tuple[NDArray[np.int32], NDA
 def _passes(basins: NDArray, height: NDArray) -> tuple[NDArray, NDArray]:
     """The two basins and the height of every step from one basin into another."""
     rows, columns = basins.shape
-    pairs, heights = np.empty((2 * basins.size, 2), np.int32), np.empty(2 * basins.size, np.float32)
-    count = 0
+    pairs, heights = [(np.int32(0), np.int32(0))], [np.float32(0)]
     for row in range(rows):
         for column in range(columns):
             basin = basins[row, column]
             if basin:
                 for r, c in ((row, column + 1), (row + 1, column)):
                     if r < rows and c < columns and basins[r, c] and basins[r, c] != basin:
-                        pairs[count, 0], pairs[count, 1] = basin, basins[r, c]
-                        heights[count] = min(height[row, column], height[r, c])
-                        count += 1
-    return pairs[:count], heights[:count]
+                        pairs.append((basin, basins[r, c]))
+                        heights.append(min(height[row, column], height[r, c]))
+    return np.array(pairs)[1:], np.array(heights)[1:]
 
 
 @njit(cache=True, nogil=True)

@@ -37,14 +37,10 @@ class Cells:
         border = _borders(cells, runs.spans, len(outside))
         return cls(runs, np.stack([outside, border, np.ones_like(outside)]))
 
-    def areas_px(self) -> NDArray[np.int64]:
-        lengths = self.runs.spans[:, 2] - self.runs.spans[:, 1]
-        return np.diff(np.append(0, lengths.cumsum())[self.runs.offsets])
-
     def means(self, values: NDArray[np.float32]) -> dict[str, NDArray[np.float64]]:
         """Of gathered pixels, without NaNs. A compartment with no other pixel gets NaN."""
-        starts = np.append(0, self.areas_px().cumsum())
-        return dict(zip(COMPARTMENTS, _means(values, self.members, starts), strict=True))
+        means = _means(values, self.members, self.runs.starts())
+        return dict(zip(COMPARTMENTS, means, strict=True))
 
 
 def outer_starts(cells: NDArray[np.int32], nuclei: Runs) -> NDArray[np.int64]:

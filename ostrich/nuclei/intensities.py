@@ -14,10 +14,10 @@ _GREY_LEVELS = 32
 
 def gather(image: NDArray, runs: Runs) -> tuple[NDArray, NDArray[np.int64]]:
     """The pixels (pixel, channel) of one nucleus after another, and where each nucleus starts."""
-    before = np.append(0, np.cumsum(runs.spans[:, 2] - runs.spans[:, 1]))
-    pixels = np.empty((before[-1], image.shape[2]), image.dtype)
+    starts = runs.starts()
+    pixels = np.empty((starts[-1], image.shape[2]), image.dtype)
     _copy_runs(image.view(np.uint8), runs.spans, pixels.view(np.uint8).reshape(-1))
-    return pixels, before[runs.offsets]
+    return pixels, starts
 
 
 def stain_amounts(rgb: NDArray[np.uint8], stains: Stains) -> NDArray[np.float32]:

@@ -46,7 +46,7 @@ def trace(
     pixels at their tops, if not their first.
     """
     starts = runs.spans[runs.offsets[:-1], :2] if starts is None else starts.astype(np.int32)
-    room = 4 * int((runs.spans[:, 2] - runs.spans[:, 1]).sum()) + 2 * len(runs)
+    room = 4 * int(runs.areas_px().max(initial=0)) + 2
     return Outlines(*_trace_all(labels, foreground, starts, origin, room))
 
 
@@ -68,6 +68,7 @@ def placed(outlines: Outlines, scale: tuple[float, float], size: tuple[int, int]
 def _trace_all(
     labels: NDArray, foreground: NDArray, starts: NDArray, origin: tuple[int, int], room: int
 ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """`room` is the most vertices that one ring can have."""
     xy, ring, inexact = np.empty((room, 2)), np.empty((room, 2)), np.empty(room, np.bool_)
     offsets = np.zeros(len(starts) + 1, np.int64)
     for index in range(len(starts)):
@@ -76,6 +77,8 @@ def _trace_all(
         _smooth(ring[: count + 1], inexact)
         simple = _simplified(ring[: count + 1])
         at = offsets[index]
+        if at + len(simple) > len(xy):
+            xy = np.concatenate((xy, np.empty_like(xy)))
         for vertex in range(len(simple)):
             xy[at + vertex, 0] = simple[vertex, 0] + (origin[1] + column)
             xy[at + vertex, 1] = simple[vertex, 1] + (origin[0] + row)

@@ -16,9 +16,10 @@ def label_runs(labels: NDArray[np.int32], count: int) -> Runs:
 
 @njit(cache=True, nogil=True)
 def _scan(labels: NDArray[np.int32]) -> NDArray[np.int32]:
-    found = np.empty((labels.size, 4), np.int32)  # only the pages that are written take memory
-    count = 0
+    found, count = np.empty((labels.shape[1], 4), np.int32), 0
     for row in range(labels.shape[0]):
+        if count + labels.shape[1] > len(found):
+            found = np.concatenate((found, np.empty_like(found)))
         current, start = 0, 0
         for column in range(labels.shape[1] + 1):
             label = max(labels[row, column], 0) if column < labels.shape[1] else 0
@@ -27,4 +28,4 @@ def _scan(labels: NDArray[np.int32]) -> NDArray[np.int32]:
                     found[count] = row, start, column, current
                     count += 1
                 current, start = label, column
-    return found[:count].copy()
+    return found[:count]

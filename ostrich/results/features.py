@@ -9,6 +9,7 @@ import shapely
 from numpy.typing import NDArray
 
 OPENING, SEPARATOR, CLOSING = b'{"type":"FeatureCollection","features":[\n', b",\n", b"\n]}\n"
+_DECIMALS = [f".{n:02d}".rstrip(".0") + after for after in ("", ",", "],[") for n in range(100)]
 
 
 def _joined(*parts: str | pa.Array) -> pa.Array:
@@ -51,15 +52,23 @@ def classifications(names: list[str], colours: list[tuple[int, int, int]]) -> pa
     )
 
 
+def _rings(polygons: NDArray) -> pa.Array:
+    """As `x,y],[x,y`, to hundredths. Each word is looked up, which is far faster than printing."""
+    ends = 2 * shapely.get_num_coordinates(polygons).cumsum()
+    hundredths = np.rint(100 * shapely.get_coordinates(polygons).ravel()).astype(np.int32)
+    whole, rest = np.divmod(hundredths, 100)
+    rest[::2] += 100
+    rest[1::2] += 200
+    rest[ends - 1] -= 200
+    wholes = pa.array(np.arange(low := whole.min(), whole.max() + 1)).cast(pa.string())
+    places = np.column_stack([whole - low + len(_DECIMALS), rest]).ravel()
+    _, offsets, text = pa.concat_arrays([pa.array(_DECIMALS), wholes]).take(places).buffers()
+    own = np.frombuffer(offsets, np.int32)[np.append(0, 2 * ends)]
+    return pa.StringArray.from_buffers(len(polygons), pa.py_buffer(own), text)
+
+
 def _polygons(key: str, polygons: NDArray) -> list[str | pa.Array]:
-    offsets = np.append(0, shapely.get_num_coordinates(polygons).cumsum()).astype(np.int32)
-    x, y = map(_numbers, shapely.get_coordinates(polygons).T.copy())
-    corners = pa.ListArray.from_arrays(offsets, pc.binary_join_element_wise(x, y, ","))
-    return [
-        f'"{key}":{{"type":"Polygon","coordinates":[[[',
-        pc.binary_join(corners, "],["),
-        "]]]},",
-    ]
+    return [f'"{key}":{{"type":"Polygon","coordinates":[[[', _rings(polygons), "]]]},"]
 
 
 def features(
@@ -70,7 +79,7 @@ def features(
     classes: pa.Array | None = None,
     nuclei: NDArray | None = None,
 ) -> bytes:
-    """One feature for each polygon without holes, with `SEPARATOR` between them."""
+    """A feature for each polygon, with `SEPARATOR` between. None has a hole, or lies below 0."""
     if not len(polygons):
         return b""
     text = _joined(

@@ -23,9 +23,9 @@ class Found:
     polygons: NDArray  # in level 0 pixels
     anchors: NDArray[np.int64]  # on the slide's grid
     scores: NDArray[np.float64]
-    runs: Runs
     numbers: NDArray[np.int64]  # in `labels`
     labels: NDArray[np.int32]  # of the other blocks' nuclei too; -1 where nothing was read
+    runs: Runs  # of all the labels
     types: NDArray[np.float32] | None  # as in a `Prediction`
     pixels: NDArray  # to measure: raw fluorescence, or else as seen
     seen: NDArray[np.uint8]  # by the model
@@ -102,9 +102,9 @@ def find_nuclei(block: Block, view: View, model: Model, reading: Reading) -> Fou
     anchors = instances.anchors + corner
     inside = anchors - (owned.row, owned.column)
     ours = np.flatnonzero(((inside >= 0) & (inside < (owned.rows, owned.columns))).all(1))
-    runs = label_runs(instances.labels, len(anchors)).take(ours)
-    outlines = trace(instances.labels, instances.foreground, runs, corner)
+    runs = label_runs(instances.labels, len(anchors))
+    outlines = trace(instances.labels, instances.foreground, runs.take(ours), corner)
     polygons = placed(outlines, (frame.scale_x, frame.scale_y), (frame.width_px, frame.height_px))
     labels, scores = instances.labels, instances.scores[ours]
     _mark_unread(labels, block, lost, Grid(model.patch_px, model.halo_px).core_px)
-    return Found(polygons, anchors[ours], scores, runs, ours + 1, labels, types, pixels, seen, lost)
+    return Found(polygons, anchors[ours], scores, ours + 1, labels, runs, types, pixels, seen, lost)

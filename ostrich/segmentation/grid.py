@@ -12,8 +12,6 @@ from numpy.typing import NDArray
 from ostrich.models.spec import HALO_PX, PATCH_PX
 from ostrich.slides.source import Box
 
-_BLOCK_PX = 3750  # the longest side of a block's cores
-
 
 @dataclass(frozen=True)
 class Block:
@@ -37,6 +35,7 @@ class Grid:
 
     patch_px: int = PATCH_PX
     halo_px: int = HALO_PX
+    block_px: int = 3500  # the longest side of a block's cores, which sets a worker's memory
 
     @property
     def core_px(self) -> int:
@@ -45,7 +44,7 @@ class Grid:
     @property
     def block_side(self) -> int:
         """How many patches lie along a block."""
-        return max(2, _BLOCK_PX // self.core_px)
+        return max(2, self.block_px // self.core_px)
 
     def patch_of(self, core: Box) -> Box:
         return Box(core.row, core.column, self.core_px, self.core_px).grown(self.halo_px)

@@ -16,7 +16,7 @@ from ostrich.slides.tiff_metadata import channel_names, stated_mpp
 from ostrich.slides.tiff_series import COLOUR, chosen_series
 from ostrich.slides.tiff_tiles import PageTiles, SharedFile
 
-_CACHE_BYTES, _ALPHA_SAMPLES = 48 << 20, 32
+_CACHE_BYTES, _ALPHA_SAMPLES = 32 << 20, 32
 _ALPHAS = [EXTRASAMPLE.ASSOCALPHA], [EXTRASAMPLE.UNASSALPHA]
 
 

@@ -14,7 +14,6 @@ from ostrich.nuclei.identity import uuids
 from ostrich.nuclei.intensities import gather
 from ostrich.nuclei.outlines import Outlines, placed, trace
 from ostrich.nuclei.runs import Runs
-from ostrich.nuclei.scanning import label_runs
 from ostrich.nuclei.shapes import measure_shapes
 from ostrich.results.extras import APPEARANCE, CELL, appearance_column
 from ostrich.segmentation.block import Found
@@ -40,14 +39,14 @@ def block_table(
         kept &= shapely.intersects_xy(
             shapely.from_wkb(tiling.domain.wkb), shapes["x_px"], shapes["y_px"]
         )
-    runs = found.runs.take(np.flatnonzero(kept))
+    runs = found.runs.take(found.numbers[kept] - 1)
     cells, cell_polygons = (
         _cells(found, kept, block, tiling) if tiling.decisions.cell_um else (None, None)
     )
     intensities, lost = block_intensities(found.pixels, runs, cells, block, view, tiling)
     lost, extras = found.lost + lost, {}
     if cells:
-        area_um2 = cells.areas_px() * np.prod(frame.grid_mpp)
+        area_um2 = cells.runs.areas_px() * np.prod(frame.grid_mpp)
         intensities = {
             "cell_area_um2": np.maximum(area_um2, shapes["area_um2"][kept])
         } | intensities
@@ -116,7 +115,7 @@ def _cells(
     frame, reach_um = tiling.frame, tiling.decisions.cell_um or 0
     grown = grow(found.labels, reach_um / float(np.mean(frame.grid_mpp)))
     cells = Cells.of(found.labels, grown, found.numbers[kept])
-    starts = outer_starts(grown, found.runs.take(np.flatnonzero(kept)))
+    starts = outer_starts(grown, found.runs.take(found.numbers[kept] - 1))
     corner, level = (block.window.row, block.window.column), np.zeros(grown.shape, np.float32)
     outlines = trace(grown, level, cells.runs, corner, starts)
     size = frame.width_px, frame.height_px
@@ -127,6 +126,5 @@ def _appearance(found: Found, tiling: Tiling) -> NDArray[np.float16]:
     """Of every nucleus of the window, so that neither blocks nor regions show in it."""
     glass = tiling.reading.glass
     densities = density_table(glass[1]) if glass else _GLOW
-    runs = label_runs(found.labels, int(found.labels.max(initial=0)))
     scale = {"mpp": float(np.mean(tiling.frame.grid_mpp)), "type_stride_px": TYPE_STRIDE_PX}
-    return describe(found.labels, runs, found.seen, densities, found.types, **scale)  # type: ignore[arg-type]
+    return describe(found.labels, found.runs, found.seen, densities, found.types, **scale)  # type: ignore[arg-type]

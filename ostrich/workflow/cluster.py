@@ -26,9 +26,6 @@ _QUIET = {
     "distributed.admin.tick.limit": "1h",
     # Nothing that a worker holds can spill, so pausing it would only stall the job.
     **{f"distributed.worker.memory.{step}": False for step in ("target", "spill", "pause")},
-    # dask has glibc give back every array at once, and then pay for each page of the next.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 32 << 20,
-    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 8 << 20,
 }
 
 

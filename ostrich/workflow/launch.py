@@ -24,6 +24,7 @@ from ostrich.workflow.cohort import Cohort, read_verdict
 from ostrich.workflow.environments import write_environment
 from ostrich.workflow.freshness import Freshness
 from ostrich.workflow.guards import refuse_losses
+from ostrich.workflow.heap import keep_freed_memory
 from ostrich.workflow.locks import lock
 from ostrich.workflow.options import Options
 from ostrich.workflow.run import BATCHES, GOING_ON, Run, needs_of
@@ -51,6 +52,7 @@ class Launch:
         self._cohort: Cohort | None = None
         self._finished = False
         self.python = "python" if self._options.conda else sys.executable
+        keep_freed_memory()
         with _explaining():
             self._settings = read_settings(WORKFLOW / "config.yaml") | checked(config, "--config")
             self._results = absolute(self._settings.get("results") or ".")

@@ -21,6 +21,7 @@ from ostrich.slides.regions import Region, whole_slide
 from ostrich.slides.slide import Frame
 
 _SURVEYED, _ARTEFACTS = "tissue.npz", "artefacts.npz"
+_UNSTATED = {"block_px": 3750}  # in the grids of results before release 0.3.0
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Tiling:
         fields["slide_hash"] = fields.pop("fingerprint")
         parts = {name: Frame(**fields[name]) for name in ("frame", "overview")}
         cells = self._array("light") if fields["reading"].get("light") else None
-        reading, grid = Reading.parse(fields["reading"], cells), Grid(**fields["grid"])
+        reading, grid = Reading.parse(fields["reading"], cells), Grid(**_UNSTATED | fields["grid"])
         self.decisions = Decisions(**fields | parts | {"reading": reading, "grid": grid})
         self.frame, self.reading = self.decisions.frame, self.decisions.reading
         self.keeps_artefacts = self.decisions.dependencies.get("artefacts") == "keep"
