@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 from scipy import ndimage
+from skimage.segmentation import expand_labels
 
 from benchmarks.exact import Exact
 from benchmarks.workbench import Workbench, parse, print_table
@@ -119,12 +120,35 @@ def robustness_table(sets: dict[str, list[Example]]) -> None:
     print_table(["", *sets], rows)
 
 
+def _dimmed(example: Example, share: float) -> Example:
+    """Every other nucleus keeps that share of its light, as do the pixels nearest to it."""
+    nearest = expand_labels(example.labels.clip(0), 2 / example.mpp)
+    gain = ndimage.gaussian_filter(np.where(nearest % 2, share, 1.0), 0.4 / example.mpp)
+    return replace(example, image=(example.image * gain[..., None]).round().astype(np.uint8))
+
+
+def dimness_table(sets: dict[str, list[Example]], model_name: str = "dapi") -> None:
+    model = load_model(model_name)
+    print_table(
+        ["F1, with every other nucleus dimmed to", *sets],
+        (
+            [f"{share:.0%}"]
+            + [
+                score_model(model, [_dimmed(one, share) for one in own])["f1"]
+                for own in sets.values()
+            ]
+            for share in (1, 0.2, 0.1)
+        ),
+    )
+
+
 def main() -> None:
     bench, _ = parse(argparse.ArgumentParser(description=__doc__))
     sets = {recipe: held_out(bench, recipe) for recipe in RECIPES}
     for recipe, models in RECIPES.items():
         score_tables(sets[recipe], models)
     robustness_table({name: sets["he"][name] for name in ("monuseg", "consep", "tnbc")})
+    dimness_table({name: own for name, own in sets["dapi"].items() if name != "monuseg"})
 
 
 if __name__ == "__main__":

@@ -12,6 +12,10 @@ from scipy import ndimage
 
 from ostrich.demo import GLASS, draw_nuclei, stain
 from ostrich.results.tissue import mask_outline
+from ostrich.slides.arrays import ArraySource
+from ostrich.slides.artefacts import overview_artefacts
+from ostrich.slides.slide import Frame
+from ostrich.slides.survey import survey
 from tests import formats
 from tests.formats import as_bytes, on_glass
 from tests.running import cohort, one_slide, process, run_all, summary, table
@@ -83,6 +87,14 @@ def annotations(result):
 def test_sound_tissue_loses_nothing(results, name):
     assert summary(results / f"{name}.tif")["artefact_mm2"] == 0
     assert list(annotations(results / f"{name}.tif")) == ["Tissue"]
+
+
+def test_a_fold_is_found_in_dark_tissue_with_no_glass_in_sight():
+    dark = as_bytes(0.9 * GLASS * (TISSUE / GLASS) ** 2.5)
+    source = ArraySource(with_spot(as_bytes(dark / GLASS * np.roll(dark, 300, 0)), dark))
+    seen = survey(source, Frame.of(source, (0.5, 0.5)), 1, stain=None, channel=None)
+    found = overview_artefacts(seen.overview, seen.reading.glass[1], seen.tissue, eosin=True)
+    assert found["fold"].mean() == pytest.approx(350 / 1200, rel=0.35)
 
 
 @pytest.mark.parametrize("name", ["blur", "fold", "keratin", "dye", "dark-blur"])

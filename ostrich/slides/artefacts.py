@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ostrich.slides.folds import find_folds
+from ostrich.slides.glass import WHITE_ENOUGH
 from ostrich.slides.masks import Mask, box_mean, closed, grown, in_windows, opened
 from ostrich.slides.source import Box
 from ostrich.stains import Rgb, density_table
@@ -33,6 +34,8 @@ def overview_artefacts(
 ) -> dict[str, Mask]:
     """Those that show at 4 µm per pixel, in brightfield."""
     table = density_table(glass)
+    # Glass that is still dark was not seen but guessed. Layers add up only from the true zero.
+    unseen = np.log10(np.maximum(WHITE_ENOUGH / np.array(glass), 1), dtype=np.float32)
 
     def classify(window: Box) -> NDArray:
         pixels, own = overview[window.slices], tissue[window.slices]
@@ -42,7 +45,7 @@ def overview_artefacts(
         dyed = (red > 0.3) & (red > 1.2 * green) & (eosin | (blue > 0.95 * green))
         dyed |= eosin & (blue > 0.35) & (blue > 1.6 * green)
         dyed = grown(closed(dyed & (box_mean(dyed, 3) > 0.2), 2), 1) if dyed.any() else dyed
-        return find_folds(np.dstack([red, green, blue]), own) + 2 * dyed
+        return find_folds(np.dstack([red, green, blue]) + unseen, own) + 2 * dyed
 
     classes = in_windows(classify, tissue.shape)
     dyed = classes > 1

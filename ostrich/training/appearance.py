@@ -53,8 +53,8 @@ def _regained(image: Tensor, mpp: float) -> Tensor:
 
 def _uneven(image: Tensor, lot: Tensor) -> Tensor:
     """Dim nuclei beside bright ones."""
-    change = uniform(lot, 0.3, 2.2) * (0.2 - redrawn(lot)) * (lot > 0)
-    return image * blurred(change, 5).exp()
+    change = uniform(lot, 0.3, 2.8) * (1.4 * redrawn(lot) - 0.3).clamp(-0.1, 0.9) * (lot > 0)
+    return image * blurred(-change, 5).exp()
 
 
 def _glowing(image: Tensor, mpp: float) -> Tensor:
@@ -73,7 +73,7 @@ def _speckled(image: Tensor, mpp: float) -> Tensor:
 def relight(image: Tensor, targets: Tensor, settings: Augmentation, mpp: float) -> Tensor:
     """Vary a fluorescence channel's gain, curve and saturation, and add the glow of tissue."""
     image = for_some(settings.stain, partial(_regained, mpp=mpp), image)
-    image = for_some(settings.stain / 3, _uneven, image, targets[:, LOT, None])
+    image = for_some(settings.stain / 2, _uneven, image, targets[:, LOT, None])
     image = for_some(0.5, partial(_glowing, mpp=mpp), image)
     image = image * torch.where(chance(image, settings.fade) > 0, uniform(image, 0.25, 1), 1)
     image = for_some(settings.litter, partial(_speckled, mpp=mpp), image)

@@ -28,7 +28,7 @@ from ostrich.study.settings import NO_TYPES, checked
 from ostrich.study.task import Task
 from ostrich.workflow.ledger import Ledger
 
-METHOD = 2  # raise it with every change to the code that moves an outline or a measurement
+METHOD = 3  # raise it with every change to the code that moves an outline or a measurement
 STAGES = ("tile", "segment", "stitch", "measure", "export", "report")
 SEGMENTING = {"tile", "segment", "stitch"}  # the parts that stitch paints do not outlast a run
 _CELL_UM = 3.0
