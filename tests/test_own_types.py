@@ -9,6 +9,7 @@ import pytest
 import shapely
 
 from ostrich.cell_types.classifier import FILE, read_classifier
+from ostrich.cell_types.marks import Marks
 from ostrich.errors import ModelError
 from tests import formats
 from tests.panels import labels_of, panel
@@ -126,3 +127,12 @@ def test_marks_that_cannot_teach_are_refused_by_name(tmp_path):
     )
     with pytest.raises(ModelError, match="not a classifier"):
         read_classifier(tmp_path / "mine")
+
+
+def test_the_limit_on_area_counts_what_lies_around_scattered_squares():
+    tumour, rare = shapely.box(0, 0, 9000, 9000), shapely.points([(50, 50), (8000, 700)])
+    area = Marks(np.array([tumour, *rare]), np.array([0, 1, 1])).sampled_area(2)
+    assert shapely.contains(area, rare).all()
+    assert 1.5e6 < (shapely.buffer(area, 85, join_style="mitre") & tumour).area <= 2.1e6
+    small = shapely.box(1, 1, 299, 299)
+    assert Marks(np.array([small]), np.array([0])).sampled_area(0.1).contains(small)

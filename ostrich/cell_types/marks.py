@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 REACH_UM = 3.0  # a point this near to a nucleus's outline means that nucleus
 SQUARE_UM = 100.0
+_AROUND = np.indices((3, 3)).reshape(2, -1).T - 1
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,10 @@ class Marks:
         return np.append(self.kinds, -1)[last]
 
     def sampled_area(self, most_mm2: float) -> shapely.Geometry:
-        """Squares that hold marks. The kinds take turns, so a rare one loses none to the limit."""
+        """Squares that hold marks. The kinds take turns, so a rare one loses none to the limit.
+
+        The squares around each count toward it, since segmenting one takes those too.
+        """
         random, turns = np.random.default_rng(0), []
         for kind in np.unique(self.kinds):
             own = self.geometries[self.kinds == kind]
@@ -43,8 +47,12 @@ class Marks:
             places += map(_squares_under, own[is_area])
             turns.append(random.permutation(np.unique(np.vstack(places), axis=0)).tolist())
         ordered = dict.fromkeys(tuple(one) for one in chain(*zip_longest(*turns)) if one)
-        count = max(len(turns), int(most_mm2 * 1e6 / SQUARE_UM**2))
-        return shapely.union_all(_squares(np.array([*ordered][:count]), margin_um=15))
+        chosen = np.array([*ordered])
+        around = (chosen[:, None] + _AROUND).clip(chosen.min(0), chosen.max(0)).reshape(-1, 2)
+        firsts = np.sort(np.unique(around, axis=0, return_index=True)[1]) // len(_AROUND)
+        beyond = firsts[int(most_mm2 * 1e6 / SQUARE_UM**2) :]
+        count = max(len(turns), beyond.min(initial=len(chosen)))
+        return shapely.union_all(_squares(chosen[:count], margin_um=15))
 
 
 def _squares(places: NDArray, margin_um: float = 0) -> NDArray:

@@ -18,7 +18,7 @@ from ostrich.study.settings import checked
 from ostrich.study.task import Task
 from ostrich.workflow.labelling import Needs, labelled_nuclei
 
-MOST_MM2, MOST_OF_A_CLASS, FEWEST_OF_A_CLASS = 10, 4000, 3
+MOST_MM2, MOST_OF_A_CLASS, FEWEST_OF_A_CLASS = 20, 4000, 3
 
 
 def main(arguments: Namespace) -> None:
