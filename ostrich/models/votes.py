@@ -56,21 +56,23 @@ def _heights(centres: NDArray[np.int32]) -> NDArray[np.float32]:
 
 
 @njit(cache=True, nogil=True)
-def _parts(centres: NDArray[np.int32], peaks: NDArray[np.int32]) -> tuple[NDArray, NDArray]:
+def _parts(centres: NDArray, peaks: NDArray, voters: int) -> tuple[NDArray, NDArray]:
     """The 4-connected pixels that vote for one peak, and the flat index of each part's middle."""
     rows, columns = centres.shape
-    labels, stack, middles = np.zeros((rows, columns), np.int32), [], [0]
+    labels, middles = np.zeros((rows, columns), np.int32), [0]
+    stack = np.empty((voters + 1, 2), np.int32)
     for row in range(rows):
         for column in range(columns):
             if centres[row, column] < 0 or labels[row, column]:
                 continue
-            peak, label = peaks[centres[row, column]], len(middles)
+            peak, label, size = peaks[centres[row, column]], len(middles), 1
             least, middle = np.iinfo(np.int64).max, 0
-            labels[row, column] = label
-            stack.append((row, column))
-            while stack:
-                y, x = stack.pop()
-                r, c = divmod(np.int64(centres[y, x]), columns)
+            labels[row, column], stack[0, 0], stack[0, 1] = label, row, column
+            while size:
+                size -= 1
+                y, x = np.int64(stack[size, 0]), np.int64(stack[size, 1])
+                r = np.int64(np.uint32(centres[y, x]) // np.uint32(columns))
+                c = centres[y, x] - r * columns
                 apart = (r - y) ** 2 + (c - x) ** 2
                 if (apart, y * columns + x) < (least, middle):
                     least, middle = apart, y * columns + x
@@ -82,8 +84,8 @@ def _parts(centres: NDArray[np.int32], peaks: NDArray[np.int32]) -> tuple[NDArra
                         and centres[r, c] >= 0
                         and peaks[centres[r, c]] == peak
                     ):
-                        labels[r, c] = label
-                        stack.append((r, c))
+                        labels[r, c], stack[size, 0], stack[size, 1] = label, r, c
+                        size += 1
             middles.append(middle)
     return labels, np.array(middles)[1:]
 
@@ -94,4 +96,4 @@ def elect(maps: NDArray[np.float32], prominence: float) -> tuple[NDArray[np.int3
     heights = _heights(centres)
     peaks = watershed(heights, heights, prominence, np.inf)[0].ravel()
     del heights
-    return _parts(centres, peaks)
+    return _parts(centres, peaks, np.count_nonzero(centres >= 0))

@@ -45,7 +45,9 @@ def describe(
     row, column, area, long, short, angle, border = shapes.T
     own = np.zeros((len(runs), len(_OWN)))
     own[:, :_SHAPE] = np.log([area * mpp**2, long * mpp, short * mpp, border / np.sqrt(area)]).T
-    own[:, _SHAPE:-3] = _stains(labels, image, densities, shapes, RING_UM / mpp)
+    own[:, _SHAPE:-3] = _stains(
+        labels, image, densities, (runs.spans, runs.offsets), shapes, RING_UM / mpp
+    )
     if types is not None:
         logits = _pooled(types, runs.spans, runs.offsets, type_stride_px) / area[:, None]
         odds = np.exp(logits - logits.max(1, keepdims=True))
@@ -89,18 +91,24 @@ def _shapes(spans: NDArray, offsets: NDArray) -> NDArray[np.float64]:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _stains(
-    labels: NDArray, image: NDArray, densities: NDArray, shapes: NDArray, ring_px: float
+    labels: NDArray,
+    image: NDArray,
+    densities: NDArray,
+    runs: tuple,
+    shapes: NDArray,
+    ring_px: float,
 ) -> NDArray[np.float64]:
     """Inside each nucleus, and between the nuclei in its ellipse grown by `ring_px`."""
-    found = np.empty((len(shapes), 12))
+    found, (spans, offsets) = np.empty((len(shapes), 12)), runs
+    chords = np.empty((len(labels), 3), np.int32)
     for index in range(len(shapes)):
         y, x, _, long, short, angle, _ = shapes[index]
-        around = y, x, long + ring_px, short + ring_px, angle
-        core = y, x, long * _CORE, short * _CORE, angle
+        own = spans[offsets[index] : offsets[index + 1]]
+        around = _chords(y, x, long + ring_px, short + ring_px, angle, chords)
         # Red tells most of a nucleus, and green of cytoplasm.
-        for part, label in enumerate((index + 1, 0)):
-            count, held, colours, square, step = _sums(
-                labels, image, densities, around, label, part
+        for part, (where, label) in enumerate(((own, index + 1), (around, 0))):
+            count, others, colours, square, step = _sums(
+                labels, image, densities, where, label, part
             )
             mean = colours[part] / max(count, 1)
             spread = np.sqrt(max(square / max(count, 1) - mean * mean, 0))
@@ -110,33 +118,48 @@ def _stains(
                 amount = colours[colour] / max(count, 1)
                 found[index, 3 + 3 * part + colour] = np.log(amount + _FAINT)
             if not part:
-                others = held - count
+                area = count
+        others = max(others - area, 0)
         found[index, 11] = others / max(others + count, 1)
+        core = _chords(y, x, long * _CORE, short * _CORE, angle, chords)
         count, _, colours, _, _ = _sums(labels, image, densities, core, index + 1, 0)
         found[index, 2] = found[index, 3] - np.log(colours[0] / count + _FAINT) if count else 0
     return found
 
 
 @njit(cache=True, nogil=True, fastmath=True, inline="always")
+def _chords(y: float, x: float, long: float, short: float, angle: float, room: NDArray) -> NDArray:
+    """The runs of an ellipse, in `room`, which has one for each row of the image."""
+    cos, sin = np.cos(angle), np.sin(angle)
+    tall2 = (long * sin) ** 2 + (short * cos) ** 2
+    slant, wide = (long**2 - short**2) * sin * cos / tall2, long * short / tall2
+    top = max(int(np.ceil(y - np.sqrt(tall2))), 0)
+    stop = min(int(y + np.sqrt(tall2)) + 1, len(room))
+    for row in range(top, stop):
+        middle, half = x + slant * (row - y), wide * np.sqrt(max(tall2 - (row - y) ** 2, 0))
+        room[row, 0], room[row, 1] = row, max(int(np.ceil(middle - half)), 0)
+        room[row, 2] = max(int(middle + half) + 1, 0)
+    return room[top:stop]
+
+
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
 def _sums(
-    labels: NDArray, image: NDArray, densities: NDArray, ellipse: tuple, label: int, colour: int
+    labels: NDArray, image: NDArray, densities: NDArray, spans: NDArray, label: int, colour: int
 ) -> tuple[int, int, tuple[float, float, float], float, float]:
-    """In an ellipse: the pixels of a label and of any nucleus, and the former's sums.
+    """In some runs: the pixels of a label and of any nucleus, and the former's sums.
 
     Those are of each density, and of one's squares and of its steps to the next pixels.
     """
-    y, x, long, short, angle = ellipse
-    cos, sin, last = np.cos(angle), np.sin(angle), image.shape[2] - 1
-    tall2, channel = (long * sin) ** 2 + (short * cos) ** 2, min(colour, last)
-    slant, wide = (long**2 - short**2) * sin * cos / tall2, long * short / tall2
-    count = held = 0
+    last = image.shape[2] - 1
+    count, held, channel = 0, 0, min(colour, last)
     red = green = blue = square = step = 0.0
-    top, bottom = int(np.ceil(y - np.sqrt(tall2))), int(y + np.sqrt(tall2))
-    for row in range(max(top, 0), min(bottom + 1, len(labels) - 1)):
-        middle, half = x + slant * (row - y), wide * np.sqrt(max(tall2 - (row - y) ** 2, 0))
-        first, stop = max(int(np.ceil(middle - half)), 0), int(middle + half) + 1
-        r, one = np.uint64(row), np.uint64(1)  # unsigned indices need no check for wrapping
-        for c in range(np.uint64(first), np.uint64(max(min(stop, labels.shape[1] - 1), 0))):
+    for run in range(len(spans)):
+        r, one = (
+            np.uint64(spans[run, 0]),
+            np.uint64(1),
+        )  # unsigned indices need no check for wrapping
+        stop = min(spans[run, 2], labels.shape[1] - 1) if spans[run, 0] < len(labels) - 1 else 0
+        for c in range(np.uint64(spans[run, 1]), np.uint64(stop)):
             held += labels[r, c] > 0
             if labels[r, c] == label:
                 count += 1
@@ -156,9 +179,11 @@ def _pooled(maps: NDArray, spans: NDArray, offsets: NDArray, stride_px: int) -> 
     sums = np.zeros((len(offsets) - 1, len(maps)))
     for index in range(len(sums)):
         for run in range(offsets[index], offsets[index + 1]):
-            for column in range(spans[run, 1], spans[run, 2]):
+            row, first, stop = spans[run, 0] // stride_px, spans[run, 1], spans[run, 2]
+            for cell in range(first // stride_px, (stop - 1) // stride_px + 1):
+                count = min(stop, (cell + 1) * stride_px) - max(first, cell * stride_px)
                 for n in range(len(maps)):
-                    sums[index, n] += maps[n, spans[run, 0] // stride_px, column // stride_px]
+                    sums[index, n] += count * maps[n, row, cell]
     return sums
 
 
@@ -166,14 +191,15 @@ def _pooled(maps: NDArray, spans: NDArray, offsets: NDArray, stride_px: int) -> 
 def _sums_around(row: NDArray, column: NDArray, values: NDArray, radius: float) -> NDArray:
     """Rows rise. A neighbour's weight falls to 0 at the radius, so that none enters abruptly."""
     sums = values.copy()
-    for one in range(len(row)):
-        for other in range(one + 1, len(row)):
+    for one in range(np.uint64(len(row))):
+        for other in range(one + np.uint64(1), np.uint64(len(row))):
             down, right = row[other] - row[one], column[other] - column[one]
             if down >= radius:
                 break
-            weight = 1 - (down * down + right * right) / radius**2
-            if weight > 0:
-                for n in range(values.shape[1]):
+            squared = down * down + right * right
+            if squared < radius * radius:
+                weight = 1 - squared / radius**2
+                for n in range(np.uint64(values.shape[1])):
                     sums[one, n] += weight * values[other, n]
                     sums[other, n] += weight * values[one, n]
     return sums

@@ -16,7 +16,8 @@ def gather(image: NDArray, runs: Runs) -> tuple[NDArray, NDArray[np.int64]]:
     """The pixels (pixel, channel) of one nucleus after another, and where each nucleus starts."""
     starts = runs.starts()
     pixels = np.empty((starts[-1], image.shape[2]), image.dtype)
-    _copy_runs(image.view(np.uint8), runs.spans, pixels.view(np.uint8).reshape(-1))
+    source = np.ascontiguousarray(image).view(np.uint8)
+    _copy_runs(source, runs.spans, pixels.view(np.uint8).reshape(-1))
     return pixels, starts
 
 
@@ -48,12 +49,13 @@ def texture(
 
 @njit(cache=True, nogil=True)
 def _copy_runs(image: NDArray[np.uint8], spans: NDArray, out: NDArray[np.uint8]) -> None:
-    at = 0
+    at, depth = np.uint64(0), image.shape[2]
+    rows = image.reshape(len(image), -1)
     for run in range(len(spans)):
-        for column in range(spans[run, 1], spans[run, 2]):
-            for byte in range(image.shape[2]):
-                out[at] = image[spans[run, 0], column, byte]
-                at += 1
+        row = np.uint64(spans[run, 0])
+        for byte in range(np.uint64(spans[run, 1] * depth), np.uint64(spans[run, 2] * depth)):
+            out[at] = rows[row, byte]
+            at += np.uint64(1)
 
 
 @njit(cache=True, nogil=True)
