@@ -12,7 +12,6 @@ from ostrich.datasets.pictures import read_image, read_labels
 from ostrich.errors import DataError
 from ostrich.tables import read_table
 
-COLUMNS = ("image", "labels", "mpp")
 _ANSWERS = {"": True, "yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 _SYNONYMS = {"lymphocyte": "immune"}
 

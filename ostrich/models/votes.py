@@ -96,4 +96,4 @@ def elect(maps: NDArray[np.float32], prominence: float) -> tuple[NDArray[np.int3
     heights = _heights(centres)
     peaks = watershed(heights, heights, prominence, np.inf)[0].ravel()
     del heights
-    return _parts(centres, peaks, np.count_nonzero(centres >= 0))
+    return _parts(centres, peaks, int(np.count_nonzero(centres >= 0)))
