@@ -63,7 +63,7 @@ def test_known_labels_pass_unchanged(shape, side, kind):
     for block, found in through_blocks(
         target_maps(labels, mpp=0.5)[..., :4].copy(), Oracle(kind), side, [0] * 4
     ):
-        for n in range(len(found.runs)):
+        for n in found.numbers - 1:
             count += 1
             for row, start, stop in found.runs.take(np.array([n])).spans:
                 rebuilt[
