@@ -127,8 +127,8 @@ def _dimmed(example: Example, share: float) -> Example:
     return replace(example, image=(example.image * gain[..., None]).round().astype(np.uint8))
 
 
-def dimness_table(sets: dict[str, list[Example]], model_name: str = "dapi") -> None:
-    model = load_model(model_name)
+def dimness_table(sets: dict[str, list[Example]]) -> None:
+    model = load_model("dapi")
     print_table(
         ["F1, with every other nucleus dimmed to", *sets],
         (

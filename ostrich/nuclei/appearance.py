@@ -154,10 +154,8 @@ def _sums(
     count, held, channel = 0, 0, min(colour, last)
     red = green = blue = square = step = 0.0
     for run in range(len(spans)):
-        r, one = (
-            np.uint64(spans[run, 0]),
-            np.uint64(1),
-        )  # unsigned indices need no check for wrapping
+        # Unsigned indices need no check for wrapping.
+        r, one = np.uint64(spans[run, 0]), np.uint64(1)
         stop = min(spans[run, 2], labels.shape[1] - 1) if spans[run, 0] < len(labels) - 1 else 0
         for c in range(np.uint64(spans[run, 1]), np.uint64(stop)):
             held += labels[r, c] > 0

@@ -41,7 +41,7 @@ def block_table(
         )
     runs = found.runs.take(found.numbers[kept] - 1)
     cells, cell_polygons = (
-        _cells(found, kept, block, tiling) if tiling.decisions.cell_um else (None, None)
+        _cells(found, kept, runs, block, tiling) if tiling.decisions.cell_um else (None, None)
     )
     intensities, lost = block_intensities(found.pixels, runs, cells, block, view, tiling)
     lost, extras = found.lost + lost, {}
@@ -109,13 +109,13 @@ def _touches_any(runs: Runs, boxes: list[Box], window: Box) -> NDArray[np.bool_]
 
 
 def _cells(
-    found: Found, kept: NDArray[np.bool_], block: Block, tiling: Tiling
+    found: Found, kept: NDArray[np.bool_], runs: Runs, block: Block, tiling: Tiling
 ) -> tuple[Cells, NDArray]:
     """The cells of the kept nuclei, and their polygons. All nuclei of the window bound them."""
     frame, reach_um = tiling.frame, tiling.decisions.cell_um or 0
     grown = grow(found.labels, reach_um / float(np.mean(frame.grid_mpp)))
     cells = Cells.of(found.labels, grown, found.numbers[kept])
-    starts = outer_starts(grown, found.runs.take(found.numbers[kept] - 1))
+    starts = outer_starts(grown, runs)
     corner, level = (block.window.row, block.window.column), np.zeros(grown.shape, np.float32)
     outlines = trace(grown, level, cells.runs, corner, starts)
     size = frame.width_px, frame.height_px
