@@ -102,7 +102,7 @@ def _write_archive(path: Path, name: str, texts: Iterator[bytes], most: int) -> 
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for number, first in enumerate(texts, 1):
             with archive.open(f"{name}-{number:04d}.geojson", "w") as member:
-                # The same format, five times as fast. zipfile has no public way to choose it.
+                # The same format, but faster. zipfile has no public way to choose it.
                 member._compressor = isal_zlib.compressobj(1, wbits=-15)  # type: ignore[attr-defined]
                 part = chain([first], islice(texts, most // PIECE_ROWS - 1))
                 member.writelines(_collection(part))

@@ -1,7 +1,7 @@
 """Has the stages' processes keep the memory that they free, since each block needs it again.
 
-By default glibc and Arrow give large arrays back at once, and the next pays for every page. That
-can be a quarter of a run on a virtual machine. In return no array may be larger than it need be.
+By default glibc and Arrow give large arrays back at once, and the next pays for every page, most
+dearly on a virtual machine. In return no array may be larger than it need be.
 """
 
 import os
