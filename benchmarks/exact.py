@@ -26,7 +26,7 @@ class Exact(GeneratorModel):
         self.network = network.eval()
 
     @torch.no_grad()
-    def predict(self, patches: np.ndarray) -> Prediction:
+    def run(self, patches: np.ndarray) -> Prediction:
         image = torch.from_numpy(patches).to(next(self.network.parameters()).device)
         maps = smoothed(self.network(image.permute(0, 3, 1, 2) / 127.5 - 1)[0])
         return Prediction(maps.cpu().numpy())
@@ -46,7 +46,7 @@ class Float32(GeneratorModel):
     def load(model: str, _device: str) -> Float32:
         return Float32(read_model(model_path(model)))
 
-    def predict(self, patches: np.ndarray) -> Prediction:
+    def run(self, patches: np.ndarray) -> Prediction:
         return Prediction(*(one.numpy() for one in self.network(torch.from_numpy(patches))))
 
 

@@ -14,7 +14,7 @@ from benchmarks.exact import Exact
 from benchmarks.workbench import Workbench, parse, print_table
 from ostrich import stains
 from ostrich.datasets.examples import Example, resized
-from ostrich.evaluation.metrics import COUNT_ERROR, Scores
+from ostrich.evaluation.metrics import COUNT_ERROR, OUTLINE_ERROR, Scores
 from ostrich.evaluation.scoring import score_model
 from ostrich.models.catalogue import model_path
 from ostrich.models.loading import load_model
@@ -106,6 +106,14 @@ def score_tables(sets: dict[str, list[Example]], models: tuple[str, ...]) -> Non
     print_table(
         ["Score, count", *(f"`{name}`" for name in models)],
         [[title, *(_cell(found[name][n]) for name in models)] for n, title in enumerate(sets)],
+    )
+    print_table(
+        ["Area of the nuclei that match", *(f"`{name}`" for name in models)],
+        [
+            [title, *(f"{found[name][n][OUTLINE_ERROR]:+.0%}" for name in models)]
+            for n, title in enumerate(sets)
+            if OUTLINE_ERROR in found[models[0]][n]
+        ],
     )
     print_table(["int8 less float32, the mean over sets", "PQ", "Count"], costs)
 

@@ -113,6 +113,18 @@ def test_the_search_mends_a_threshold_that_loses_nuclei(tmp_path, labels, tissue
     )
 
 
+@pytest.mark.parametrize("growth", [-1, 1])
+def test_the_search_fits_the_outlines_to_the_annotators(tmp_path, tissue, growth):
+    own = ostrich.segment(tissue, mpp=0.5).astype(np.int32)
+    file = read_model(model_path("he"))
+    right, file.header["thresholds"]["growth"] = file.header["thresholds"]["growth"], growth
+    write_model(tmp_path / "wrong", file)
+    wrong = ostrich.segment(tissue, mpp=0.5, model=tmp_path / "wrong")
+    assert growth * score(own, wrong)["outline_error"] > 0.02
+    found = search_thresholds(file, {"a": [Example(tissue, own, 0.5, "a")]}, "pq")
+    assert found.growth == pytest.approx(right, abs=0.21)
+
+
 def test_points_pair_one_to_one_within_four_micrometres():
     marked, found = np.array([[0, 0], [0, 3], [0, 20], [9, 9]]), np.array([[0, 2], [0, 6], [9, 9]])
     assert np.array_equal(paired_points(marked, found), [[0, 1, 3], [0, 1, 2]])

@@ -79,6 +79,7 @@ def test_metrics_of_a_known_case():
         "aji": 3 / 7,
         "pq": 0.375,
         "f1": 0.5,
+        "outline_error": -0.25,
     }
     assert score(truth, found) == pytest.approx(expected)
 

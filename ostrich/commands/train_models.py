@@ -65,9 +65,9 @@ def _network(arguments: Namespace) -> dict[str, Scores] | None:
                 f"{name}: a compositional model is not tuned. Use --recipe compositional."
             )
     if first:
-        stated = {key: first.header[key] for key in ("mpp", "topology", "thresholds")}
-        own = {key: first.header[key] for key in ("patch_px", "halo_px")} | fields.get("model", {})
-        fields["model"] = stated | own | {key: stated[key] for key in ("mpp", "topology")}
+        kept = {key: first.header[key] for key in ("thresholds", "patch_px", "halo_px", "gamma")}
+        fixed = {key: first.header[key] for key in ("mpp", "topology")}
+        fields["model"] = kept | fields.get("model", {}) | fixed
     recipe = parse_recipe(fields, arguments.recipe)
     if examples and examples[0].image.shape[2] != recipe.model.topology.image_channels:
         raise DataError(

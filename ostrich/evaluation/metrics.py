@@ -11,8 +11,9 @@ from scipy.spatial import KDTree
 METRICS = ("dice", "jaccard", "precision", "recall", "aji", "pq", "f1")
 COUNT_ERROR = "count_error"  # found over marked, less 1
 AREA_ERROR = "area_error"  # the same for the mean area
+OUTLINE_ERROR = "outline_error"  # the same for the area of the nuclei that match
 POSITIVE_ERROR = "positive_error"  # the positive fraction that was found, less the marked one
-ERRORS = COUNT_ERROR, AREA_ERROR, POSITIVE_ERROR
+ERRORS = COUNT_ERROR, AREA_ERROR, OUTLINE_ERROR, POSITIVE_ERROR
 SCORES = (*METRICS, "point_f1", "point_recall", *ERRORS)
 RADIUS_UM = 4
 Scores = dict[str, float]
@@ -21,7 +22,7 @@ Scores = dict[str, float]
 def score(truth: NDArray[np.integer], found: NDArray[np.integer]) -> Scores:
     """Dice, Jaccard, precision and recall count pixels. PQ and F1 match nuclei at IoU over 0.5.
 
-    Where `truth` is negative, nothing counts.
+    Where `truth` is negative, nothing counts. `OUTLINE_ERROR` is left out if no nuclei match.
     """
     truth, found = truth[truth >= 0], found[truth >= 0]
     if not truth.any() or not found.any():
@@ -44,16 +45,21 @@ def score(truth: NDArray[np.integer], found: NDArray[np.integer]) -> Scores:
         np.delete(true_px, pairs.row[best]).sum() + np.delete(found_px, pairs.col[best]).sum()
     )
     mean_count = (len(true_px) + len(found_px)) / 2
+    matched = iou > 0.5
     values = (
         2 * shared.sum() / (true_px.sum() + found_px.sum()),
         shared.sum() / either.sum(),
         shared.sum() / found_px.sum(),
         shared.sum() / true_px.sum(),
         shared[best].sum() / (union[best].sum() + unpaired),
-        iou[iou > 0.5].sum() / mean_count,
-        (iou > 0.5).sum() / mean_count,
+        iou[matched].sum() / mean_count,
+        matched.sum() / mean_count,
     )
-    return dict(zip(METRICS, map(float, values), strict=True))
+    scores = dict(zip(METRICS, map(float, values), strict=True))
+    if matched.any():
+        ratio = found_px[pairs.col[matched]].sum() / true_px[pairs.row[matched]].sum()
+        scores[OUTLINE_ERROR] = float(ratio - 1)
+    return scores
 
 
 def mean_scores(scores: Sequence[Scores]) -> Scores:

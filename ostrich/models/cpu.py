@@ -22,7 +22,7 @@ class CpuGenerator(GeneratorModel):
             file.arrays["onnx"].tobytes(), options, ["CPUExecutionProvider"]
         )
 
-    def predict(self, patches: NDArray[np.uint8]) -> Prediction:
+    def run(self, patches: NDArray[np.uint8]) -> Prediction:
         # One patch's activations fit in a core's cache; those of a batch do not.
         return Prediction.joined(
             self._session.run(None, {"patches": patch[None]}) for patch in patches

@@ -64,7 +64,7 @@ class CudaGenerator(GeneratorModel):
         while self.batch:
             try:
                 shape = (self.batch, *[self.patch_px * self.detail] * 2, self.channels)
-                self._run = CapturedBatch(network, shape, device)
+                self._captured = CapturedBatch(network, shape, device)
                 return
             except RuntimeError as error:
                 if not (isinstance(error, torch.OutOfMemoryError) or _NO_MEMORY.search(str(error))):
@@ -75,10 +75,10 @@ class CudaGenerator(GeneratorModel):
             f"{device}: the GPU has no memory left for one patch. Free it, or set `device=cpu`."
         )
 
-    def predict(self, patches: NDArray[np.uint8]) -> Prediction:
+    def run(self, patches: NDArray[np.uint8]) -> Prediction:
         with self._turn:
             batches = [
-                self._run(patches[at : at + self.batch])
+                self._captured(patches[at : at + self.batch])
                 for at in range(0, len(patches), self.batch)
             ]
         return Prediction(*batches[0]) if len(batches) == 1 else Prediction.joined(batches)

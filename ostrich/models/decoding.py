@@ -1,24 +1,37 @@
-"""From a network's maps to nuclei."""
+"""From patches to a network's maps, and from those to nuclei."""
+
+from abc import abstractmethod
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 from ostrich.models.holes import fill_holes
-from ostrich.models.model import Instances, Model
+from ostrich.models.model import Instances, Model, Prediction
 from ostrich.models.spec import DISTANCE, LOGIT_GAIN, OFFSETS, ModelSpec, Thresholds
 from ostrich.models.storage import ModelFile
+from ostrich.models.tone import toned
 from ostrich.models.votes import elect
 from ostrich.models.watershed import relabel, watershed
 
 
 class GeneratorModel(Model):
-    """The decoding that every way of running a generator shares."""
+    """What every way of running a generator shares."""
 
     def __init__(self, file: ModelFile) -> None:
         super().__init__(file)
         spec = ModelSpec.parse(file.header)
         self.thresholds, self.map_channels = spec.thresholds, spec.topology.map_channels
+        self.gamma = spec.gamma
+
+    @abstractmethod
+    def run(self, patches: NDArray[np.uint8]) -> Prediction:
+        """The network's own maps, in arrays that the caller may change."""
+
+    def predict(self, patches: NDArray[np.uint8]) -> Prediction:
+        prediction = self.run(toned(patches, self.gamma))
+        prediction.maps[:, 0] += self.thresholds.growth / LOGIT_GAIN
+        return prediction
 
     def decode(self, maps: NDArray[np.float32]) -> Instances:
         return decode(maps, self.thresholds, mpp=self.mpp)

@@ -91,6 +91,7 @@ class Thresholds:
     core: float = 0.6  # above this distance, no dip parts a nucleus
     min_area_um2: float = 5.0
     min_score: float = 0.7
+    growth: float = 0.0  # is added to the foreground's logit, which moves all outlines outwards
 
 
 @dataclass(frozen=True)
@@ -102,8 +103,11 @@ class ModelSpec:
     thresholds: Thresholds = Thresholds()
     patch_px: int = PATCH_PX
     halo_px: int = HALO_PX  # the margin of a patch whose maps are not used
+    gamma: float = 1.0  # the network sees the image to this power; below 1, dim nuclei stand out
 
     def __post_init__(self) -> None:
+        if not self.gamma > 0:
+            raise ValueError("a model's `gamma` is above 0")
         if self.patch_px % self.topology.stride_px or not 0 <= 4 * self.halo_px <= self.patch_px:
             raise ValueError(
                 f"a model's `patch_px` is a multiple of {self.topology.stride_px}, "
@@ -124,4 +128,5 @@ class ModelSpec:
             Thresholds(**thresholds),
             fields["patch_px"],
             fields["halo_px"],
+            fields["gamma"],
         )

@@ -13,9 +13,9 @@ from ostrich.atomic import writing
 from ostrich.errors import ModelError
 from ostrich.models.spec import HALO_PX, PATCH_PX
 
-FORMAT = 2
-# As in all files of format 1.
-_UNSTATED = {"patch_px": PATCH_PX, "halo_px": HALO_PX, "detail": 1, "licence": ""}
+FORMAT = 3
+# As in all files of the formats that lack them.
+_UNSTATED = {"patch_px": PATCH_PX, "halo_px": HALO_PX, "detail": 1, "gamma": 1.0, "licence": ""}
 
 
 @dataclass(frozen=True)

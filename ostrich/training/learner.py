@@ -115,6 +115,8 @@ class Learner:
         image, targets = cut_edge(image, targets, settings.edge)
         if use != "maps":
             image = vary(image, targets, settings, model.mpp / detail)
+        if model.gamma != 1:  # as `toned` does, on the 256 levels that a slide gives
+            image = ((255 * image).round() / 255) ** model.gamma
         if detail > 1:
             blended, named = F.avg_pool2d(targets[:, :LOT], detail), targets[:, LOT:]
             targets = torch.cat([blended, named[..., ::detail, ::detail]], 1)

@@ -39,7 +39,8 @@ def outlined(example: Example, found: NDArray[np.integer]) -> Example:
 def with_outlines(split: Split, file: ModelFile) -> Split:
     """Validation keeps its points, so that no model is judged on its own outlines."""
     model = CpuGenerator(file)
-    model.thresholds = replace(model.thresholds, min_score=0.5)  # a point vouches for the nucleus
+    # A point vouches for the nucleus. A growth that was learned would be added twice.
+    model.thresholds = replace(model.thresholds, min_score=0.5, growth=0)
     pairs = [
         (
             [outlined(one, found_in(one, model)) if len(one.bare_points) else one for one in own],

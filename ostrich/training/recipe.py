@@ -89,6 +89,8 @@ class Recipe:
             isinstance(self.model.topology, Topology) and self.model.topology.map_channels < 3
         ):
             raise ValueError("`unpaired` needs a generator with 1 or 2 `map_channels`")
+        if self.unpaired and self.model.gamma != 1:
+            raise ValueError("`unpaired` draws images, which needs a `gamma` of 1")
         if self.pretrained and not isinstance(self.model.topology, UNetTopology):
             raise ValueError("`pretrained` is for a U-Net")
 

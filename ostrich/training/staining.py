@@ -97,12 +97,14 @@ def _immunostained(density: Tensor, inside: Tensor, lot: Tensor, mpp: float) -> 
 
 
 def _littered(density: Tensor, inside: Tensor, mpp: float) -> Tensor:
-    """Specks, grains and smears of something that is no nucleus, beside those that are."""
+    """Specks, grains, smears and fibres of something that is no nucleus, beside those that are."""
     colours = _constants(density.device)["litter"]
     kind = torch.randint(len(colours), (len(density),), device=density.device)
     coarse = uniform(density, 0, 1) * torch.where(kind < 2, 0.45, 1)[:, None, None, None]
     shape = torch.lerp(field(density, 1 / mpp), field(density, 4.5 / mpp), coarse)
     shape = shape + 0.7 * field(density, 14 / mpp) - uniform(density, 1.1, 2.2)
+    fibres = uniform(density, 0.2, 1) - 10 * field(density, 40 / mpp).abs()
+    shape = torch.where(chance(density, 0.2) > 0, fibres, shape)
     amount = (log_uniform(density, 3, 14) * shape).sigmoid() * log_uniform(density, 0.6, 4)
     return density + colours[kind][:, :, None, None] * amount * (1 - inside)
 

@@ -15,6 +15,7 @@ from ostrich.models.generator import smoothed
 from ostrich.models.model import Prediction
 from ostrich.models.network_file import Network
 from ostrich.models.spec import CELL_TYPES, LOGIT_GAIN, TYPE_STRIDE_PX, ModelSpec
+from ostrich.models.tone import toned
 from ostrich.training.precision import low_precision
 from ostrich.training.targets import (
     CONTACT,
@@ -39,6 +40,7 @@ def whole_maps(
     """The maps of a whole example in one pass, and with `head` those of types, equally fine."""
     device, topology = next(network.parameters()).device, spec.topology
     pixels = resized(example.image, example.mpp / spec.mpp * topology.detail)
+    pixels = toned(pixels, spec.gamma)
     sides = np.array(pixels.shape[:2]) // topology.detail
     after = (_MIRRORED_PX + -sides % topology.stride_px + sides) * topology.detail
     margins = [(_MIRRORED_PX * topology.detail, one) for one in after - pixels.shape[:2]]

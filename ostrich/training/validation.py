@@ -1,5 +1,6 @@
 """Judges a model as it ships, in int8 and in patches, on groups that it is not trained on."""
 
+import math
 from dataclasses import replace
 from statistics import mean
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ostrich.datasets.examples import Example
-from ostrich.evaluation.metrics import COUNT_ERROR, Scores
+from ostrich.evaluation.metrics import COUNT_ERROR, OUTLINE_ERROR, Scores
 from ostrich.evaluation.scoring import score_model
 from ostrich.models.cpu import CpuGenerator
 from ostrich.models.model import Prediction
@@ -24,6 +25,7 @@ _PROMINENCES = {
 }
 _SCORES = 0.5, 0.58, 0.62, 0.66, 0.7, 0.74, 0.78, 0.82, 0.86
 _AREAS_UM2 = 2.0, 3.5, 5.0, 6.5, 8.0
+_GROWTH_STEP, _AREA_TOLERANCE = 0.2, 0.01
 
 
 def validate(file: ModelFile, validation: Validation) -> dict[str, Scores]:
@@ -50,16 +52,37 @@ class _Remembering(CpuGenerator):
         super().__init__(file)
         self._maps: dict[int, Prediction] = {}
 
-    def predict(self, patches: NDArray[np.uint8]) -> Prediction:
+    def run(self, patches: NDArray[np.uint8]) -> Prediction:
         if (key := hash(patches.tobytes())) not in self._maps:
-            self._maps[key] = super().predict(patches)
-        return self._maps[key]
+            self._maps[key] = super().run(patches)
+        return self._maps[key]._replace(maps=self._maps[key].maps.copy())
+
+
+def _with_fitting_growth(model: _Remembering, validation: Validation) -> Thresholds:
+    """Annotators differ in how tightly they draw. This puts the area at the mean of the sets."""
+    outlined = [own for own in validation.values() if any(one.labels.max() > 0 for one in own)]
+
+    def error(thresholds: Thresholds) -> float:
+        model.thresholds = thresholds
+        scores = [score_model(model, own) for own in outlined]
+        return mean([own[OUTLINE_ERROR] for own in scores if OUTLINE_ERROR in own] or [0])
+
+    best = model.thresholds
+    least = error(best)
+    step = math.copysign(_GROWTH_STEP, -least)
+    while abs(least) > _AREA_TOLERANCE and abs(growth := round(best.growth + step, 2)) <= 1:
+        tried = replace(best, growth=growth)
+        if abs(left := error(tried)) >= abs(least):
+            break
+        best, least = tried, left
+    return best
 
 
 def search_thresholds(file: ModelFile, validation: Validation, choose_by: str) -> Thresholds:
     """Moves one threshold at a time, step by step, while that pays.
 
-    Only sets with every nucleus marked have a say, since the others reward finding too many.
+    But for the growth, only sets with every nucleus marked have a say, since the others reward
+    finding too many.
     """
     model = _Remembering(file)
     judges = {name: own for name, own in validation.items() if all(one.complete for one in own)}
@@ -73,7 +96,7 @@ def search_thresholds(file: ModelFile, validation: Validation, choose_by: str) -
             merits[thresholds] = merit(scores, choose_by)
         return merits[thresholds]
 
-    best = model.thresholds
+    best = _with_fitting_growth(model, validation)
     ladders = {
         "prominence": _PROMINENCES[model.map_channels],
         "min_score": _SCORES,

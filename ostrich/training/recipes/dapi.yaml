@@ -1,6 +1,7 @@
 model:
   mpp: 0.5
   halo_px: 16
+  gamma: 0.5
   topology:
     image_channels: 1
     width: 32
