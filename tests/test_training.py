@@ -9,7 +9,8 @@ import torch
 from skimage.metrics import structural_similarity
 
 from benchmarks.exact import ExactTraining
-from benchmarks.paper import comparison, conic
+from benchmarks.paper import conic
+from benchmarks.paper.methods import methods
 from ostrich.datasets.examples import Example
 from ostrich.datasets.split import DataSet, Split, own_split
 from ostrich.demo import draw_nuclei, stain
@@ -183,10 +184,10 @@ def test_early_stopping_keeps_the_best_weights(tmp_path, monkeypatch):
     assert run.step == 4 and torch.equal(run.kept["generator"].levels.entry.weight, seen[1])
 
 
-@pytest.mark.parametrize("name", comparison.variants(read_recipe("paper")))
+@pytest.mark.parametrize("name", methods(read_recipe("paper")))
 def test_every_method_of_the_comparison_trains_and_validates(tmp_path, name, device):
     paper = replace(read_recipe("paper"), steps=5, batch=2, validations=1)
-    recipe, extras = comparison.variants(paper)[name]
+    recipe, extras = methods(paper)[name]
     uses = ("images", "maps") if recipe.unpaired else ("pairs",)
     run = training(recipe, tmp_path, uses, device=device, **extras)
     before = [one.clone() for one in run.learner.generator.parameters()]

@@ -1,6 +1,7 @@
 """Whether synthetic images help paired training, and whether unpaired losses adapt a model."""
 
 import argparse
+import copy
 from dataclasses import replace
 
 import torch
@@ -14,26 +15,26 @@ from ostrich.models.devices import choose_device
 from ostrich.models.network_file import unpack_embedding, unpack_network
 from ostrich.models.storage import read_model
 from ostrich.training.learner import Learner, patch_sources
+from ostrich.training.loop import Training
 from ostrich.training.recipe import Recipe, read_recipe
 from ostrich.training.synthesis import synthesize
 
 
 def _trained(
     bench: Workbench, name: str, recipe: Recipe, split: Split, **extras: object
-) -> list[dict]:
-    """The validation scores before, and after the last step."""
+) -> Training:
     device = torch.device(choose_device("auto"))
     learner = Learner(recipe, patch_sources(split, recipe.model.mpp, device), device, **extras)
     training = ExactTraining(
         learner, split.validation, bench.work / f"transfer-{recipe.steps}" / name
     )
     training.run()
-    return [next(iter(training.history[at]["validation"].values())) for at in (0, -1)]
+    return training
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=200)
+    parser.add_argument("--steps", type=int, default=1500)
     bench, arguments = parse(parser)
     paper = replace(read_recipe("paper"), steps=arguments.steps, batch=4, validations=1)
     split, found = paper.split(bench.data), {}
@@ -45,30 +46,32 @@ def main() -> None:
         for one in real
     ]
     paired = replace(paper, unpaired=None, learning_rate=Recipe.learning_rate)
+    others = [
+        (read_manifest(bench.data / name / "train/manifest.csv"), 1)
+        for name in ("tnbc", "nuinsseg")
+    ]
     for name, sets in {
         "Real images": [(real, 1)],
         "Half real, half synthetic": [(real, 1), (drawn, 1)],
+        "Other sets": others,
     }.items():
-        found[name] = _trained(bench, name, paired, Split({"pairs": sets}, split.validation))[1]
+        found[name] = _trained(bench, name, paired, Split({"pairs": sets}, split.validation))
 
-    # he-open has never seen MoNuSeg. It gets its images without labels, and maps from its own sets.
-    own = [
-        (own, 1)
-        for own in (
-            read_manifest(bench.data / name / "train/manifest.csv") for name in ("tnbc", "nuinsseg")
-        )
-    ]
-    unlabelled = Split({"images": split.training["images"], "maps": own}, split.validation)
+    # The last has never seen MoNuSeg. It gets those images without labels, and its own sets' maps.
+    unlabelled = Split({"images": split.training["images"], "maps": others}, split.validation)
     for name, ssim in {"Adapted": paper.unpaired.ssim, "Adapted by the critic alone": 0}.items():
         recipe = replace(
             paper, learning_rate=3e-4, unpaired=replace(paper.unpaired, embedding=0, ssim=ssim)
         )
-        start = unpack_network(read_model(model_path("he-open")))
-        before, after = _trained(bench, name, recipe, unlabelled, start=start)
-        found |= {"`he-open`": before, name: after}
+        start = copy.deepcopy(found["Other sets"].kept["generator"])
+        found[name] = _trained(bench, name, recipe, unlabelled, start=start)
     print_table(
         ["On the 3 validation images", "Dice", "PQ"],
-        [[name, one["dice"], one["pq"]] for name, one in found.items()],
+        [
+            [name, last["dice"], last["pq"]]
+            for name, training in found.items()
+            for last in training.history[-1]["validation"].values()
+        ],
     )
 
 
