@@ -83,7 +83,7 @@ def test_running_out_of_gpu_memory_shrinks_the_batch(monkeypatch, error):
 
     monkeypatch.setattr(cuda, "CapturedBatch", captured)
     room, file = 20, read_model(model_path("he"))
-    sizes = cuda.CudaGenerator(file, "cuda:0").predict(np.zeros(20)).maps
+    sizes = cuda.CudaGenerator(file, "cuda:0").run(np.zeros(20)).maps
     assert sizes.tolist() == [16] * 16 + [4] * 4
     room = 0
     with pytest.raises(ModelError, match="no memory"):
