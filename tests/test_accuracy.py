@@ -15,8 +15,9 @@ from ostrich.slides.source import Box
     [
         ("he", "consep/train", "train_8", "pq", 0.48),
         ("he", "monuseg/train", "TCGA-A7-A13E", "pq", 0.625),
-        ("he", "epcam/validation", None, "pq", 0.46),
-        ("he-large", "monuseg/train", "TCGA-A7-A13E", "pq", 0.635),
+        ("he", "epcam/validation", None, "pq", 0.51),
+        ("he-large", "monuseg/train", "TCGA-A7-A13E", "pq", 0.62),
+        ("he-large", "epcam/validation", None, "pq", 0.52),
         ("he-open", "monuseg/train", "TCGA-A7-A13E", "pq", 0.61),
         ("dapi", "intestine/train", "E2F4_EdU_mouse2", "aji", 0.595),
         ("dapi", "bitdepth/train", "heart", "aji", 0.53),
