@@ -128,7 +128,7 @@ def robustness_table(sets: dict[str, list[Example]]) -> None:
     print_table(["", *sets], rows)
 
 
-def _dimmed(example: Example, share: float) -> Example:
+def dimmed(example: Example, share: float) -> Example:
     """Every other nucleus keeps that share of its light, as do the pixels nearest to it."""
     nearest = expand_labels(example.labels.clip(0), 2 / example.mpp)
     gain = ndimage.gaussian_filter(np.where(nearest % 2, share, 1.0), 0.4 / example.mpp)
@@ -142,7 +142,7 @@ def dimness_table(sets: dict[str, list[Example]]) -> None:
         (
             [f"{share:.0%}"]
             + [
-                score_model(model, [_dimmed(one, share) for one in own])["f1"]
+                score_model(model, [dimmed(one, share) for one in own])["f1"]
                 for own in sets.values()
             ]
             for share in (1, 0.2, 0.1)

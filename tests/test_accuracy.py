@@ -3,6 +3,7 @@
 import pytest
 
 import ostrich
+from benchmarks.validation import dimmed
 from ostrich.datasets.manifests import read_manifest
 from ostrich.evaluation.scoring import score_model
 from ostrich.models.loading import load_model
@@ -35,3 +36,12 @@ def test_bare_glass_has_next_to_no_nuclei(shared, model):
     source = open_source(shared / "data/slides/CMU-1-Small-Region.svs")
     glass = source.read(0, Box(1250, 0, 1717, 450), [0, 1, 2])
     assert ostrich.segment(glass, mpp=0.499, model=model).max() <= 5
+
+
+def test_nuclei_of_a_tenth_of_their_neighbours_brightness_are_found(shared):
+    manifest, model = shared / "data/intestine/train/manifest.csv", load_model("dapi")
+    examples = read_manifest(manifest, 1, {"group": "E2F4_EdU_mouse2"})
+    even, uneven = (
+        score_model(model, [dimmed(one, share) for one in examples])["f1"] for share in (1, 0.1)
+    )
+    assert uneven > even - 0.04

@@ -98,7 +98,6 @@ FLUORESCENCE = {
     "uneven-light": glowing(1 - COLUMN / 1000, 1 - COLUMN / 2000),
     "dim-half": glowing(np.where(COLUMN > 630, 0.15, 1)),
     "dim-among-bright": glowing(np.where(DIM, 0.25, 1)),
-    "dimmest-among-bright": glowing(np.where(DIM, 0.1, 1)),
 }
 
 
