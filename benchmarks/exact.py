@@ -1,21 +1,26 @@
 """Any network as a model in float32, to compare with int8, or where there is no model file."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import nn
 
+from ostrich.datasets.split import Split
 from ostrich.evaluation.metrics import Scores
 from ostrich.evaluation.scoring import score_model
 from ostrich.models.catalogue import model_path
 from ostrich.models.decoding import GeneratorModel
+from ostrich.models.devices import choose_device
 from ostrich.models.generator import smoothed
 from ostrich.models.model import Prediction
 from ostrich.models.network_file import folded
 from ostrich.models.spec import ModelSpec
 from ostrich.models.storage import ModelFile, read_model
+from ostrich.training.learner import Learner, patch_sources
 from ostrich.training.loop import Training
+from ostrich.training.recipe import Recipe
 
 
 class Exact(GeneratorModel):
@@ -56,3 +61,12 @@ class ExactTraining(Training):
     def scores(self, parts: nn.ModuleDict) -> dict[str, Scores]:
         model = Exact(parts["generator"], self.recipe.model)
         return {name: score_model(model, own) for name, own in self.validation.items()}
+
+
+def trained(recipe: Recipe, split: Split, folder: Path, **extras: object) -> Training:
+    """Run to its end, on a GPU if there is one. `extras` go to the learner."""
+    device = torch.device(choose_device("auto"))
+    learner = Learner(recipe, patch_sources(split, recipe.model.mpp, device), device, **extras)
+    training = ExactTraining(learner, split.validation, folder)
+    training.run()
+    return training

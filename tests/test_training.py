@@ -1,7 +1,6 @@
 """Metrics, recipes, and the loop with each kind of term."""
 
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 import pytest
@@ -21,6 +20,7 @@ from ostrich.models.generator import Generator
 from ostrich.models.network_file import unpack_network
 from ostrich.models.spec import ModelSpec, Thresholds, Topology
 from ostrich.models.storage import read_model
+from ostrich.models.tone import toned
 from ostrich.training import loop, ssim
 from ostrich.training.critic import Critic
 from ostrich.training.learner import Learner, patch_sources
@@ -36,6 +36,7 @@ from ostrich.training.recipe import (
 from ostrich.training.targets import target_maps
 from ostrich.training.teaching import Teacher
 from ostrich.training.unpaired import Unpaired
+from ostrich.training.validation import merit, says
 from tests.running import ROOT
 
 CPU = torch.device("cpu")
@@ -115,7 +116,17 @@ def test_nothing_outside_a_box_counts_as_background(map_channels):
 
 def test_paired_training_learns_stays_invertible_and_resumes(tmp_path, monkeypatch, device):
     monkeypatch.setattr(loop, "_CHECKPOINT_S", 0)
-    list(islice(training(TINY, tmp_path).steps(), 20))
+    stopped = training(TINY, tmp_path)
+    step = stopped.learner.step
+
+    def until_stopped(progress):
+        if stopped.step == 20:
+            raise KeyboardInterrupt
+        return step(progress)
+
+    monkeypatch.setattr(stopped.learner, "step", until_stopped)
+    with pytest.raises(KeyboardInterrupt):
+        stopped.run()
     monkeypatch.undo()
     resumed = training(TINY, tmp_path, device=device)
     assert resumed.step == 20
@@ -157,6 +168,25 @@ def test_unpaired_images_never_see_their_labels():
     )
     first, second = (patch_sources(one, 0.5, CPU)["images"] for one in (true, wrong))
     assert torch.equal(first.blended, second.blended) and torch.equal(first.exact, second.exact)
+
+
+def test_a_network_trains_on_the_tones_that_it_will_be_shown():
+    def levels(gamma):
+        recipe, split = replace(TINY, model=replace(TINY.model, gamma=gamma)), Split()
+        split.add(DataSet("a", 1), drawn(1))
+        image, _ = Learner(recipe, patch_sources(split, 0.5, CPU), CPU).draw("pairs")
+        return (127.5 * (image + 1)).round().byte().numpy()
+
+    assert np.abs(levels(0.5).astype(int) - toned(levels(1), 0.5)).mean() < 0.01
+
+
+def test_a_small_validation_set_does_not_outvote_a_large_one():
+    shares = says({"large": drawn(1) * 25, "small": drawn(1)})
+    first, second = (
+        merit({"large": {"pq": large}, "small": {"pq": small}}, shares, "pq")
+        for large, small in ((0.62, 0.5), (0.6, 0.56))
+    )
+    assert first > second and shares["large"] == pytest.approx(5 / 6, abs=0.01)
 
 
 def test_the_critics_layers_stay_normalised():

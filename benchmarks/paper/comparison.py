@@ -6,37 +6,36 @@ A run that was finished is kept, so several processes can share the work by `--o
 import argparse
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-import torch
 
-from benchmarks.exact import Exact, ExactTraining
+from benchmarks.exact import Exact, trained
 from benchmarks.paper.methods import PUBLISHED, methods
 from benchmarks.workbench import Workbench, parse, print_table
 from ostrich.atomic import write_json
 from ostrich.datasets.examples import Example
 from ostrich.datasets.manifests import read_manifest
+from ostrich.datasets.split import Split
 from ostrich.evaluation.metrics import Scores, mean_scores, score
 from ostrich.evaluation.scoring import score_model
-from ostrich.models.devices import choose_device
-from ostrich.training.learner import Learner, patch_sources
 from ostrich.training.loop import Training
 from ostrich.training.recipe import Recipe, read_recipe
 from ostrich.training.voronoi_otsu import voronoi_otsu
 
-_METRICS = {"dice": "Dice", "precision": "Precision", "recall": "Recall", "aji": "AJI", "pq": "PQ"}
+_METRICS = {
+    "dice": "Dice",
+    "jaccard": "Jaccard",
+    "precision": "Precision",
+    "recall": "Recall",
+    "aji": "AJI",
+    "pq": "PQ",
+}
 
 
-def _trained(bench: Workbench, recipe: Recipe, extras: dict, folder: Path) -> Training:
-    split, device = recipe.split(bench.data), torch.device(choose_device("auto"))
-    sources = patch_sources(split, recipe.model.mpp, device)
-    learner = Learner(
-        recipe, sources if recipe.unpaired else {"pairs": sources["maps"]}, device, **extras
-    )
-    training = ExactTraining(learner, split.validation, folder)
-    training.run()
-    return training
+def _split(bench: Workbench, recipe: Recipe) -> Split:
+    """Paired methods get the images of the maps that unpaired ones get alone."""
+    split = recipe.split(bench.data)
+    return split if recipe.unpaired else Split({"pairs": split.training["maps"]}, split.validation)
 
 
 def _judged(training: Training, test: list[Example]) -> Scores:
@@ -72,7 +71,8 @@ def main() -> None:
     for seed in arguments.seeds:
         for name in arguments.only:
             if not (kept := root / name / f"seed-{seed}/scores.json").exists():
-                training = _trained(bench, *methods(replace(paper, seed=seed))[name], kept.parent)
+                recipe, extras = methods(replace(paper, seed=seed))[name]
+                training = trained(recipe, _split(bench, recipe), kept.parent, **extras)
                 write_json(kept, _judged(training, test))
     rows = [
         _row(name, [json.loads(path.read_bytes()) for path in paths])

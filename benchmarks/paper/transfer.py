@@ -4,32 +4,15 @@ import argparse
 import copy
 from dataclasses import replace
 
-import torch
-
-from benchmarks.exact import ExactTraining
-from benchmarks.workbench import Workbench, parse, print_table
+from benchmarks.exact import trained
+from benchmarks.workbench import parse, print_table
 from ostrich.datasets.manifests import read_manifest
 from ostrich.datasets.split import Split
 from ostrich.models.catalogue import model_path
-from ostrich.models.devices import choose_device
 from ostrich.models.network_file import unpack_embedding, unpack_network
 from ostrich.models.storage import read_model
-from ostrich.training.learner import Learner, patch_sources
-from ostrich.training.loop import Training
 from ostrich.training.recipe import Recipe, read_recipe
 from ostrich.training.synthesis import synthesize
-
-
-def _trained(
-    bench: Workbench, name: str, recipe: Recipe, split: Split, **extras: object
-) -> Training:
-    device = torch.device(choose_device("auto"))
-    learner = Learner(recipe, patch_sources(split, recipe.model.mpp, device), device, **extras)
-    training = ExactTraining(
-        learner, split.validation, bench.work / f"transfer-{recipe.steps}" / name
-    )
-    training.run()
-    return training
 
 
 def main() -> None:
@@ -38,6 +21,7 @@ def main() -> None:
     bench, arguments = parse(parser)
     paper = replace(read_recipe("paper"), steps=arguments.steps, batch=4, validations=1)
     split, found = paper.split(bench.data), {}
+    root = bench.work / f"transfer-{paper.steps}"
 
     [(real, _)], file = split.training["maps"], read_model(model_path("paper"))
     networks = unpack_network(file), unpack_embedding(file)
@@ -55,7 +39,7 @@ def main() -> None:
         "Half real, half synthetic": [(real, 1), (drawn, 1)],
         "Other sets": others,
     }.items():
-        found[name] = _trained(bench, name, paired, Split({"pairs": sets}, split.validation))
+        found[name] = trained(paired, Split({"pairs": sets}, split.validation), root / name)
 
     # The last has never seen MoNuSeg. It gets those images without labels, and its own sets' maps.
     unlabelled = Split({"images": split.training["images"], "maps": others}, split.validation)
@@ -64,7 +48,7 @@ def main() -> None:
             paper, learning_rate=3e-4, unpaired=replace(paper.unpaired, embedding=0, ssim=ssim)
         )
         start = copy.deepcopy(found["Other sets"].kept["generator"])
-        found[name] = _trained(bench, name, recipe, unlabelled, start=start)
+        found[name] = trained(recipe, unlabelled, root / name, start=start)
     print_table(
         ["On the 3 validation images", "Dice", "PQ"],
         [

@@ -40,7 +40,7 @@ def patch_sources(
             ],
             share,
         )
-        for own, share in sets["images"]
+        for own, share in sets.get("images", ())
     ]
     return {
         use: PatchSource(

@@ -3,7 +3,6 @@
 import copy
 import math
 import time
-from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -22,11 +21,12 @@ from ostrich.models.network_file import pack_network
 from ostrich.models.storage import ModelFile
 from ostrich.training.learner import Learner
 from ostrich.training.replay import Replay
-from ostrich.training.validation import Validation, merit, validate
+from ostrich.training.validation import Validation, merit, says, validate
 
 CHECKPOINT = "checkpoint.pt"
 _CHECKPOINT_S, _LONGEST_STEP_S = 60, 5
 _CALIBRATION_PATCHES = 32
+_BAR = "{l_bar}{bar}| {remaining} left"
 
 
 class Training:
@@ -35,6 +35,7 @@ class Training:
     def __init__(self, learner: Learner, validation: Validation, folder: Path) -> None:
         self.learner, self.recipe = learner, learner.recipe
         self.validation, self.folder = validation, folder
+        self._shares = says(validation)
         self.step, self.seconds = 0, 0.0
         self.history: list[dict[str, Any]] = []
         self._live = nn.ModuleDict(dict(learner.average.items()))
@@ -61,43 +62,37 @@ class Training:
 
     def run(self, minutes: float = math.inf) -> None:
         """Train for the recipe's steps, or fit the whole schedule into `minutes`."""
-        with tqdm(
-            total=100, unit="%", mininterval=2, bar_format="{l_bar}{bar}| {remaining} left"
-        ) as bar:
-            for report in self.steps(minutes):
-                bar.update(min(int(100 * self.progress(minutes)), 100) - bar.n)
-                if report:
-                    bar.write(report)
-
-    def steps(self, minutes: float = math.inf) -> Iterator[str]:
-        """Yields after each step: a table of scores if it was validated, else nothing."""
         torch.backends.cudnn.benchmark = True
         replay = Replay(self.learner.step, self.learner.device)
         if self.learner.resumes and not self.history:  # the start may stay the best
-            yield self._validate(None)
-        saved = last = time.monotonic()
-        while not self.finished(minutes):
-            before, report = self.progress(minutes), ""
-            replay(before)
-            now = time.monotonic()
-            self.step += 1
-            self.seconds += min(now - last, _LONGEST_STEP_S)
-            due = [
-                int((p + 1e-9) * self.recipe.validations) for p in (before, self.progress(minutes))
-            ]
-            if due[1] > due[0] or before >= 1:
-                report = self._validate(replay.wait())
-            if report or now - saved > _CHECKPOINT_S:
-                replay.wait()
-                self._save()
-                saved = now
-            last = time.monotonic()
-            yield report
+            self._validate(None)
+        with tqdm(total=100, unit="%", mininterval=2, bar_format=_BAR) as bar:
+            saved = last = time.monotonic()
+            while not self.finished(minutes):
+                before = self.progress(minutes)
+                replay(before)
+                now = time.monotonic()
+                self.step += 1
+                self.seconds += min(now - last, _LONGEST_STEP_S)
+                if due := self._is_due(before, self.progress(minutes)):
+                    self._validate(replay.wait())
+                if due or now - saved > _CHECKPOINT_S:
+                    replay.wait()
+                    self._save()
+                    saved = now
+                bar.update(min(int(100 * self.progress(minutes)), 100) - bar.n)
+                last = time.monotonic()
+
+    def _is_due(self, before: float, after: float) -> bool:
+        """Whether a step between these two progresses is followed by a validation."""
+        had, owed = (int((one + 1e-9) * self.recipe.validations) for one in (before, after))
+        return owed > had or before >= 1
 
     def best(self) -> dict[str, Any]:
         """The entry of the history whose weights are kept: without validation, the last."""
         return max(
-            reversed(self.history), key=lambda one: merit(one["validation"], self.recipe.choose_by)
+            reversed(self.history),
+            key=lambda one: merit(one["validation"], self._shares, self.recipe.choose_by),
         )
 
     @cached_property
@@ -117,7 +112,7 @@ class Training:
     def scores(self, parts: nn.ModuleDict) -> dict[str, Scores]:
         return validate(self.packed(parts), self.validation) if self.validation else {}
 
-    def _validate(self, loss: float | None) -> str:
+    def _validate(self, loss: float | None) -> None:
         if loss is not None and not math.isfinite(loss):
             raise DataError(
                 f"{self.folder}: training diverged. Lower the recipe's `learning_rate`."
@@ -127,7 +122,7 @@ class Training:
         if self.best() is self.history[-1]:
             self.kept.load_state_dict(self._live.state_dict())
         write_json(self.folder / "history.json", self.history)
-        return f"Step {self.step}" + (f"\n{score_table(scores)}" if scores else "")
+        tqdm.write(f"Step {self.step}" + (f"\n{score_table(scores)}" if scores else ""))
 
     def _save(self) -> None:
         state = {

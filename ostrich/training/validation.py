@@ -33,16 +33,20 @@ def validate(file: ModelFile, validation: Validation) -> dict[str, Scores]:
     return {name: score_model(model, examples) for name, examples in validation.items()}
 
 
-def merit(scores: dict[str, Scores], choose_by: str) -> float:
+def says(validation: Validation) -> dict[str, float]:
+    """Each set's share in a choice, by the root of its nuclei: a small set's score is less sure."""
+    roots = {name: math.sqrt(1 + sum(one.count for one in own)) for name, own in validation.items()}
+    return {name: root / sum(roots.values()) for name, root in roots.items()}
+
+
+def merit(scores: dict[str, Scores], shares: dict[str, float], choose_by: str) -> float:
     """One number for all sets. A set of points stands in with what it has."""
-    return mean(
-        [
-            next(own[name] for name in (choose_by, "point_f1", "point_recall") if name in own)
-            - _COUNT_WEIGHT * min(abs(own.get(COUNT_ERROR, 0)), 1)
-            for own in scores.values()
-        ]
-        or [0]
-    )
+
+    def worth(own: Scores) -> float:
+        score = next(own[name] for name in (choose_by, "point_f1", "point_recall") if name in own)
+        return score - _COUNT_WEIGHT * min(abs(own.get(COUNT_ERROR, 0)), 1)
+
+    return sum(shares[name] * worth(own) for name, own in scores.items())
 
 
 class _Remembering(CpuGenerator):
@@ -88,12 +92,13 @@ def search_thresholds(file: ModelFile, validation: Validation, choose_by: str) -
     judges = {name: own for name, own in validation.items() if all(one.complete for one in own)}
     least = max(_LEAST_GAIN, 1 / (1 + sum(one.count for own in judges.values() for one in own)))
     merits: dict[Thresholds, float] = {}
+    shares = says(judges)
 
     def judged(thresholds: Thresholds) -> float:
         if thresholds not in merits:
             model.thresholds = thresholds
             scores = {name: score_model(model, own) for name, own in judges.items()}
-            merits[thresholds] = merit(scores, choose_by)
+            merits[thresholds] = merit(scores, shares, choose_by)
         return merits[thresholds]
 
     best = _with_fitting_growth(model, validation)
