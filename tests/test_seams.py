@@ -16,10 +16,12 @@ from ostrich.models.model import Model, Prediction
 from ostrich.models.spec import DISTANCE, OFFSETS, Thresholds
 from ostrich.segmentation.block import find_nuclei
 from ostrich.segmentation.grid import Grid
+from ostrich.segmentation.seams import Seams
 from ostrich.slides.arrays import ArraySource
 from ostrich.slides.reading import Reading
 from ostrich.slides.slide import Frame
 from ostrich.training.targets import target_maps
+from ostrich.workflow.seam_files import SeamFiles
 from tests import formats
 from tests.running import one_slide, summary, table
 
@@ -40,14 +42,14 @@ class Oracle(Model):
         return decode(maps, Thresholds(), mpp=self.mpp)
 
 
-def through_blocks(pixels, model, side, blank):
+def through_blocks(pixels, model, side, blank, seams=None):
     source = ArraySource(pixels)
     frame = Frame.of(source, (0.5, 0.5))
     reading = Reading("brightfield", list(range(pixels.shape[2])), blank)
     view = reading.view(source, frame)
     grid = Grid(model.patch_px, model.halo_px)
     layout = grid.blocks(frame.box, np.ones(grid.shape(frame.box), bool), side)
-    return [(block, find_nuclei(block, view, model, reading)) for block in layout]
+    return [(block, find_nuclei(block, view, model, reading, seams)) for block in layout]
 
 
 @pytest.mark.parametrize("side", [2, 3, 4, 16])
@@ -91,6 +93,34 @@ def test_block_size_changes_no_outline(name):
         for side in (2, 3, 16)
     ]
     assert len(outlines[0]) > 500 and outlines[0] == outlines[1] == outlines[2]
+
+
+@pytest.mark.parametrize("kept", ["in memory", "in files", "in spoiled files"])
+def test_blocks_run_a_shared_patch_once_and_find_the_same(tmp_path, monkeypatch, kept):
+    pixels, model, ran = stain(draw_nuclei((400, 900), mpp=0.5), mpp=0.5), load_model("he"), []
+    alone = through_blocks(pixels, model, 2, [0])
+    seams, predict = Seams() if kept == "in memory" else SeamFiles(tmp_path), model.predict
+
+    def counted(patches):
+        ran.extend(patches)
+        return predict(patches)
+
+    def spoiled(core):
+        for path in tmp_path.iterdir():
+            path.write_bytes(path.read_bytes()[:999] + bytes(999) + path.read_bytes()[1998:])
+        return SeamFiles.take(seams, core)
+
+    monkeypatch.setattr(model, "predict", counted)
+    if kept == "in spoiled files":
+        monkeypatch.setattr(seams, "take", spoiled)
+    for (_, own), (_, other) in zip(
+        through_blocks(pixels, model, 2, [0], seams), alone, strict=True
+    ):
+        assert np.array_equal(own.labels, other.labels) and np.array_equal(own.types, other.types)
+    cores = [core for block, _ in alone for core in block.cores]
+    assert len(cores) > len(set(cores))
+    assert len(ran) == len(cores if kept == "in spoiled files" else set(cores))
+    assert kept == "in spoiled files" or not any(tmp_path.iterdir())
 
 
 def check_borders(image, labels, repeats):

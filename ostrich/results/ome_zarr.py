@@ -48,6 +48,15 @@ def _array(group: zarr.Group, level: int, shape: tuple[int, int], *, channel: bo
     )
 
 
+def _pipeline(threads: int) -> dict[str, Any]:
+    """One thread encodes a whole shard. By default each chunk passes through an event loop."""
+    return {
+        "codec_pipeline.path": "zarr.core.codec_pipeline.FusedCodecPipeline",
+        "codec_pipeline.max_workers": 1,
+        "threading.max_workers": threads,
+    }
+
+
 def write_labels(
     path: Path, shape: tuple[int, int], mpp: tuple[float, float], labels_in: LabelsIn, threads: int
 ) -> None:
@@ -67,10 +76,6 @@ def write_labels(
         "image-label": {"source": {"image": "../../"}}
     }
     nuclei = labels.create_group("nuclei", attributes={"ome": described})
-    arrays = [
-        (_array(image, n, shape, channel=True), _array(nuclei, n, shape, channel=False))
-        for n in range(levels)
-    ]
     overview = np.zeros([-(-side // 2**_TASK_LEVELS) for side in shape], np.uint32)
 
     def write(level: int, row: int, column: int, values: NDArray[np.uint32]) -> None:
@@ -91,7 +96,11 @@ def write_labels(
             row, column, values = row // 2, column // 2, values[::2, ::2].copy()
         overview[row : row + values.shape[0], column : column + values.shape[1]] = values
 
-    with ThreadPoolExecutor(threads) as pool, zarr.config.set({"threading.max_workers": threads}):
+    with ThreadPoolExecutor(threads) as pool, zarr.config.set(_pipeline(threads)):
+        arrays = [
+            (_array(image, n, shape, channel=True), _array(nuclei, n, shape, channel=False))
+            for n in range(levels)
+        ]
         corners = product(range(0, shape[0], _SHARD_PX), range(0, shape[1], _SHARD_PX))
         list(pool.map(lambda corner: write_shard(*corner), corners))
         for level in range(_TASK_LEVELS, levels):

@@ -1,6 +1,8 @@
 """Finds the nuclei that one block owns. Slides and arrays of every size go through here."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import batched
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +13,7 @@ from ostrich.nuclei.outlines import placed, trace
 from ostrich.nuclei.runs import Runs
 from ostrich.nuclei.scanning import label_runs
 from ostrich.segmentation.grid import Block, Grid
+from ostrich.segmentation.seams import Seams
 from ostrich.slides.reading import Reading
 from ostrich.slides.slide import View
 from ostrich.slides.source import Box
@@ -55,8 +58,20 @@ def _coarse(box: Box, corner: Box) -> Box:
     return Box(corner.row // TYPE_STRIDE_PX, corner.column // TYPE_STRIDE_PX, rows, columns)
 
 
+def _of_cores(
+    patches: dict[Box, NDArray[np.uint8]], model: Model, grid: Grid
+) -> Iterator[tuple[Box, Prediction]]:
+    if not patches:
+        return
+    maps, types = model.predict(np.stack([*patches.values()]))
+    for n, core in enumerate(patches):
+        inner = core.within(grid.patch_of(core))
+        own = None if types is None else types[n, :, *_coarse(core, inner).slices]
+        yield core, Prediction(maps[n, :, *inner.slices], own)
+
+
 def _infer(
-    block: Block, view: View, model: Model, reading: Reading
+    block: Block, view: View, model: Model, reading: Reading, seams: Seams | None
 ) -> tuple[NDArray, NDArray[np.uint8], Prediction, list[Box]]:
     """Of the block's window: `Found.pixels` and `seen`, the joined maps, and what is lost."""
     window, lost, grid = block.window, [], Grid(model.patch_px, model.halo_px)
@@ -66,25 +81,29 @@ def _infer(
     maps = np.zeros((model.map_channels, window.rows, window.columns), np.float32)
     coarse = _coarse(window, window)
     types = np.zeros((len(CELL_TYPES), coarse.rows, coarse.columns), np.float32)
-    for at in range(0, len(block.cores), model.batch):
-        cores, patches = block.cores[at : at + model.batch], []
+    for cores in batched(block.cores, model.batch, strict=False):
+        patches, predicted = {}, {}
         for core in cores:
             raw, patch, unreadable = seen_patch(view, reading, box := grid.patch_of(core))
             seen[core.within(window).slices] = patch[core.within(box).slices]
             if pixels is not seen:
                 pixels[core.within(window).slices] = raw[core.within(box & view.frame.box).slices]
-            if model.detail > 1:  # what is measured stays the same as with any other model
-                patch = seen_patch(fine, reading, box.scaled(model.detail))[1]
-            patches.append(patch)
             lost += [box & core for box in unreadable if not (box & core).empty]
-        predicted = model.predict(np.stack(patches))
-        for n, core in enumerate(cores):
-            inner, place = core.within(grid.patch_of(core)), core.within(window)
-            maps[:, *place.slices] = predicted.maps[n, :, *inner.slices]
-            if predicted.types is not None:
-                own = predicted.types[n, :, *_coarse(core, inner).slices]
-                types[:, *_coarse(core, place).slices] = own
-    return pixels, seen, Prediction(maps, None if predicted.types is None else types), lost
+            if seams and block.shares(core) and (left := seams.take(core)):
+                predicted[core] = left
+            elif model.detail > 1:  # what is measured stays the same as with any other model
+                patches[core] = seen_patch(fine, reading, box.scaled(model.detail))[1]
+            else:
+                patches[core] = patch
+        for core, own in _of_cores(patches, model, grid):
+            predicted[core] = own
+            if seams and block.shares(core) and not lost:  # the next block may read it better
+                seams.leave(core, own)
+        for core, own in predicted.items():
+            maps[:, *core.within(window).slices] = own.maps
+            if own.types is not None:
+                types[:, *_coarse(core, core.within(window)).slices] = own.types
+    return pixels, seen, Prediction(maps, None if own.types is None else types), lost
 
 
 def _mark_unread(labels: NDArray[np.int32], block: Block, lost: list[Box], core_px: int) -> None:
@@ -95,8 +114,10 @@ def _mark_unread(labels: NDArray[np.int32], block: Block, lost: list[Box], core_
         area[area == 0] = -1
 
 
-def find_nuclei(block: Block, view: View, model: Model, reading: Reading) -> Found:
-    pixels, seen, (maps, types), lost = _infer(block, view, model, reading)
+def find_nuclei(
+    block: Block, view: View, model: Model, reading: Reading, seams: Seams | None = None
+) -> Found:
+    pixels, seen, (maps, types), lost = _infer(block, view, model, reading, seams)
     instances = model.decode(maps)
     corner, frame, owned = (block.window.row, block.window.column), view.frame, block.owned
     anchors = instances.anchors + corner

@@ -28,6 +28,10 @@ class Block:
         right = max(core.column + core.columns for core in self.cores)
         return Box(top, left, bottom - top, right - left)
 
+    def shares(self, core: Box) -> bool:
+        """Whether a neighbouring block has this core too."""
+        return core & self.owned != core
+
 
 @dataclass(frozen=True)
 class Grid:

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from ostrich.slides.folds import find_folds
 from ostrich.slides.glass import WHITE_ENOUGH
@@ -17,11 +16,9 @@ REASONS = {  # where several hold, the first is given
     "keratin": "dark with no nuclei, like keratin",
     "fold": "folded",
 }
-# What is summed over each cell, from pixels of 1 µm.
+# What `tallies` sums over each cell, from pixels of 1 µm.
 TALLIES = ("pixels", "coarse", "shared", "squared", "stained", "dark")
 _PIXELS, _COARSE, _SHARED, _SQUARED, _STAINED, _DARK = range(len(TALLIES))
-RIM_UM = 3.5  # of an image, which its tallies leave out
-_STAINED_GREEN, _DARK_RED = 200, 86
 _FAINTEST_EDGES = 40  # the mean square of the coarse Laplacian, below which focus cannot be judged
 # The least sharpness, for small nuclei and for large ones, which bear more and are smooth when they
 # are cultured. In tissue it is reached at a blur of about 1.1 µm.
@@ -51,39 +48,6 @@ def overview_artefacts(
     dyed = classes > 1
     is_stain = np.count_nonzero(dyed & tissue) > _MOST_DYED * np.count_nonzero(tissue)
     return {"fold": (classes & 1).astype(bool)} | ({} if is_stain else {"dye": dyed})
-
-
-def _laplacian(plane: NDArray, step: int) -> NDArray:
-    """Of all but three pixels at each edge."""
-    rows, columns = plane.shape
-
-    def moved(down: int, right: int) -> NDArray:
-        return plane[3 + down : rows - 3 + down, 3 + right : columns - 3 + right]
-
-    return moved(step, 0) + moved(-step, 0) + moved(0, step) + moved(0, -step) - 4 * moved(0, 0)
-
-
-def tallies(seen: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """`TALLIES` for each pixel of an image at 1 µm, but for its rim."""
-    is_colour = seen.shape[2] == 3
-    grey = (
-        np.asarray(Image.fromarray(seen).convert("F"))
-        if is_colour
-        else seen[..., 0].astype(np.float32)
-    )
-    grey = (grey[1:, 1:] + grey[:-1, 1:] + grey[1:, :-1] + grey[:-1, :-1]) / 4
-    fine, coarse = (np.square(_laplacian(grey, step)) for step in (1, 3))
-    sums = np.zeros((len(TALLIES), *fine.shape), np.float32)
-    sums[_PIXELS], sums[_COARSE], sums[_SHARED], sums[_SQUARED] = (
-        1,
-        coarse,
-        fine * coarse,
-        coarse**2,
-    )
-    if is_colour:
-        inner = seen[3:-4, 3:-4]
-        sums[_STAINED], sums[_DARK] = inner[..., 1] < _STAINED_GREEN, inner[..., 0] < _DARK_RED
-    return sums
 
 
 def blurred_cells(sums: NDArray, modality: str, nuclei: NDArray, nuclei_um2: NDArray) -> Mask:

@@ -8,40 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ostrich.errors import SlideError
-from ostrich.segmentation.grid import Block
-from ostrich.slides.artefacts import REASONS, RIM_UM, TALLIES, blurred_cells, keratin_cells, tallies
+from ostrich.slides.artefacts import REASONS, TALLIES, blurred_cells, keratin_cells
 from ostrich.slides.coverage import covered_mm2, region_mask
 from ostrich.slides.folds import confirmed
 from ostrich.slides.masks import CELL_PX, Mask, by_cell, by_pixel
-from ostrich.slides.resampling import reduced
-from ostrich.slides.source import Box
 from ostrich.workflow.parts import read_part
 from ostrich.workflow.tiling import Tiling
 
 _LEAST_LEFT = 0.1  # of the tissue; with less, a slide is spoiled throughout
 _STREAK_UM = 30  # a longer outline may be a streak of keratin, so it is no sign of sound tissue
-
-
-def block_tallies(seen: NDArray[np.uint8], block: Block, tiling: Tiling) -> str:
-    """As text for its notes: rows of a cell's row, its column and its `TALLIES`."""
-    frame, cells, window = tiling.frame, tiling.decisions.overview.coarser(CELL_PX), block.window
-    step, found = max(1, round(1 / frame.grid_mpp[0])), [np.zeros((0, 2 + len(TALLIES)))]
-    scales = frame.scale_y / cells.scale_y, frame.scale_x / cells.scale_x
-    for core in block.cores:
-        is_owned = not (Box(core.row, core.column, 1, 1) & block.owned).empty
-        if not is_owned or min(core.rows, core.columns) < 10 * step:
-            continue
-        sums, places = tallies(reduced(seen[core.within(window).slices], (step, step))), []
-        for axis, (start, scale) in enumerate(zip((core.row, core.column), scales, strict=True), 1):
-            at = ((start + step * (RIM_UM + np.arange(sums.shape[axis]))) * scale).astype(int)
-            own, firsts = np.unique(at, return_index=True)
-            sums = np.add.reduceat(sums, firsts, axis)
-            places.append(own)
-        found.append(
-            np.vstack([np.meshgrid(*places, indexing="ij"), sums]).reshape(2 + len(sums), -1).T
-        )
-    np.save(buffer := io.BytesIO(), np.vstack(found).astype(np.float32))
-    return base64.b64encode(buffer.getvalue()).decode()
 
 
 def _centroids(part: Path, *more: str) -> NDArray:

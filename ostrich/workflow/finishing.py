@@ -1,6 +1,6 @@
 """Makes a slide's parts its results, once every block has one."""
 
-from ostrich.atomic import write_json
+from ostrich.atomic import remove, write_json
 from ostrich.errors import SlideError
 from ostrich.study.task import Task
 from ostrich.workflow.artefacts import find_artefacts, kept_rows, refuse_spoiled
@@ -13,6 +13,7 @@ def finish(task: Task, tiling: Tiling, kind: str) -> None:
     freshness = Freshness(task)
     if not freshness.stands(tiling.folder):
         raise SlideError("it or its regions changed while it was being read. Run again.")
+    remove(tiling.seams.parent)
     parts = [tiling.part(block, kind) for block in tiling.blocks]
     notes = list(map(read_notes, parts))
     if not tiling.keeps_artefacts:

@@ -165,3 +165,8 @@ class Tiling:
         """
         name = f"{block.name}-{self.decisions.run}-{kind or self.outcome['parts']}.arrow"
         return self.folder / "parts" / name
+
+    @property
+    def seams(self) -> Path:
+        """The folder of the maps that blocks on CPUs leave for their neighbours."""
+        return self.folder / "seams" / self.decisions.run

@@ -11,9 +11,10 @@ from ostrich.models.loading import load_model
 from ostrich.segmentation.block import find_nuclei
 from ostrich.slides.opening import open_source
 from ostrich.slides.slide import View
-from ostrich.workflow.artefacts import block_tallies
 from ostrich.workflow.block_table import block_table
+from ostrich.workflow.block_tallies import block_tallies
 from ostrich.workflow.parts import write_part
+from ostrich.workflow.seam_files import SeamFiles
 from ostrich.workflow.tiling import Tiling
 
 _opening = threading.Lock()
@@ -38,7 +39,8 @@ def segment_block(slide: str, folder: str, run: str, index: int, kind: str, seat
         tiling, view = _opened(slide, folder, run)
         device = choose_device(kind, seat)
     model, block = load_model(tiling.decisions.model, device), tiling.blocks[index]
-    found = find_nuclei(block, view, model, tiling.reading)
+    seams = SeamFiles(tiling.seams) if kind == "cpu" else None  # a GPU need not wait for a disk
+    found = find_nuclei(block, view, model, tiling.reading, seams)
     table, notes = block_table(found, block, view, tiling, model.score_name)
     notes |= {"device": model.device, "precision": model.precision}
     if not tiling.keeps_artefacts:
