@@ -73,7 +73,7 @@ def run_workflow(
         if last - looked > 2:
             looked, run.scratch_mb = (
                 last,
-                max(run.scratch_mb, _megabytes(results, "*/.ostrich/*/parts/*")),
+                max(run.scratch_mb, _megabytes(results, "*/.ostrich/*/parts/**")),
             )
         with suppress(subprocess.TimeoutExpired):
             process.wait(_PAUSE_S)

@@ -13,7 +13,7 @@ def finish(task: Task, tiling: Tiling, kind: str) -> None:
     freshness = Freshness(task)
     if not freshness.stands(tiling.folder):
         raise SlideError("it or its regions changed while it was being read. Run again.")
-    remove(tiling.seams.parent)
+    remove(tiling.seams)
     parts = [tiling.part(block, kind) for block in tiling.blocks]
     notes = list(map(read_notes, parts))
     if not tiling.keeps_artefacts:

@@ -169,4 +169,4 @@ class Tiling:
     @property
     def seams(self) -> Path:
         """The folder of the maps that blocks on CPUs leave for their neighbours."""
-        return self.folder / "seams" / self.decisions.run
+        return self.folder / "parts" / f".seams-{self.decisions.run}"
