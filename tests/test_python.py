@@ -95,3 +95,12 @@ def test_the_example_notebook_runs_and_shows_a_picture(tmp_path):
     shown = [one.get("data", {}) for cell in notebook.cells for one in cell.get("outputs", ())]
     assert any("image/png" in one for one in shown)
     assert any("Nuclei per mm²" in one.get("text/html", "") for one in shown)
+
+
+def test_the_empty_colours_of_fluorescence_in_rgb_stay_dark(tmp_path, labels):
+    pixels = np.random.default_rng(0).integers(0, 4, (*labels.shape, 3), np.uint8)
+    pixels[..., 2] = formats.as_bytes(formats.glowing(labels, 180))
+    path = formats.tiff(tmp_path / "a.tif", pixels, photometric="rgb")
+    shown = np.asarray(ostrich.read_result(one_slide(path)).show().convert("RGB"))
+    red, _, blue = np.percentile(shown, 95, (0, 1))
+    assert blue > 150 and red < 0.4 * blue

@@ -10,9 +10,10 @@ from ostrich.slides.masks import Mask
 from ostrich.slides.overview import samples
 from ostrich.slides.reading import Reading
 from ostrich.slides.slide import Frame, View
-from ostrich.slides.source import Box, Source
+from ostrich.slides.source import RGB, Box, Source
 
 _NUCLEAR, _MARKERS = "#4d79ff", ["#00ff00", "#ff00ff", "#ffb000", "#00ffff", "#ff4040"]
+_PRIMARIES = "#ff4040", "#00ff00", _NUCLEAR
 _MOST_SHOWN, _SAMPLES = 3, 12  # markers; patches that their ranges are taken from
 
 
@@ -39,11 +40,14 @@ class Display:
         others = [n for n in markers if n not in self._reading.channels][:_MOST_SHOWN]
         chosen = [*self._reading.channels, *others] if self.names else []
         colours = [_NUCLEAR, *_MARKERS] if others else ["#ffffff"]
+        if self.names == RGB:
+            colours = [_PRIMARIES[n] for n in chosen]
         return [replace(self.channel(n), colour=colours[at]) for at, n in enumerate(chosen)]
 
     def channel(self, index: int) -> Channel:
-        """With a range that suits the tissue."""
-        view = replace(self._view, channels=[index], blank=[0])
+        """With a range that suits the tissue. RGB has one range, or empty colours would glow."""
+        judged = [0, 1, 2] if self.names == RGB else [index]
+        view = replace(self._view, channels=judged, blank=[0] * len(judged))
         patches = samples(view, self._tissue, _SAMPLES).values()
         values = np.concatenate([np.zeros(0), *(one[np.isfinite(one)] for one in patches)])
         darkest = 1 if index in self._reading.channels else 30  # a marker's glow would hide nuclei
