@@ -11,6 +11,7 @@ from skimage.feature import peak_local_max
 from torch import nn
 from torch.nn import functional as F
 
+from benchmarks.exact import trained
 from benchmarks.workbench import Workbench, parse, print_table
 from ostrich.datasets.examples import Example
 from ostrich.datasets.manifests import read_manifest
@@ -21,8 +22,6 @@ from ostrich.models.compositional.model import CompositionalModel
 from ostrich.models.decoding import decode
 from ostrich.training.compositional.boxes import Crop
 from ostrich.training.compositional.fitting import MOST_BOXES, chosen_crops, fit_compositional
-from ostrich.training.learner import Learner, patch_sources
-from ostrich.training.loop import Training
 from ostrich.training.recipe import read_recipe
 from ostrich.training.teaching import whole_maps
 
@@ -104,18 +103,10 @@ def supervised(bench: Workbench, examples: list[Example], nuclei: int, steps: in
     """The `dapi` generator, on whole images that hold about as many nuclei."""
     examples = [examples[n] for n in np.random.default_rng(0).permutation(len(examples))]
     enough = np.searchsorted(np.cumsum([one.labels.max() for one in examples]), nuclei) + 1
-    recipe, split, cpu = (
-        replace(read_recipe("dapi"), steps=steps, batch=4, patch_px=96, compiled=False),
-        Split(),
-        torch.device("cpu"),
-    )
+    recipe = replace(read_recipe("dapi"), steps=steps, batch=4, patch_px=96, compiled=False)
+    split = Split()
     split.add(DataSet("dsb2018", 1), examples[:enough])
-    training = Training(
-        Learner(recipe, patch_sources(split, 0.5, cpu), cpu),
-        {},
-        bench.work / f"detection-{nuclei}-{steps}",
-    )
-    training.run()
+    training = trained(recipe, split, bench.work / f"detection-{nuclei}-{steps}")
 
     def detect(example: Example) -> tuple[np.ndarray, np.ndarray]:
         maps = whole_maps(training.kept["generator"], recipe.model, example).maps

@@ -13,9 +13,10 @@ from scipy import ndimage
 from ostrich.demo import GLASS, draw_nuclei, stain
 from ostrich.results.tissue import mask_outline
 from ostrich.slides.arrays import ArraySource
-from ostrich.slides.artefacts import overview_artefacts
+from ostrich.slides.artefacts import TALLIES, overview_artefacts
 from ostrich.slides.slide import Frame
 from ostrich.slides.survey import survey
+from ostrich.slides.tallies import tallies
 from tests import formats
 from tests.formats import as_bytes, on_glass
 from tests.running import cohort, one_slide, process, run_all, summary, table
@@ -166,3 +167,25 @@ def test_a_set_pixel_size_that_is_far_off_fails_and_a_sheets_is_believed(tmp_pat
     (tmp_path / "s.csv").write_text("path,mpp\nin/coarse.png,0.25\n")
     process(tmp_path / "s.csv", tmp_path / "believed", outputs="geojson")
     assert cohort(tmp_path / "believed")["in/coarse.png"]["mpp_source"] == "sheet"
+
+
+def test_each_tally_is_what_its_name_says():
+    seen = np.random.default_rng(0).integers(0, 256, (30, 40, 3), np.uint8)
+    grey = ndimage.correlate(seen @ [0.299, 0.587, 0.114], np.full((2, 2), 0.25))[1:, 1:]
+
+    def squared_laplacian(step):
+        around = sum(np.roll(grey, way, axis) for way in (step, -step) for axis in (0, 1))
+        return (around - 4 * grey)[3:-3, 3:-3] ** 2
+
+    fine, coarse, inner = squared_laplacian(1), squared_laplacian(3), seen[3:-4, 3:-4]
+    expected = {
+        "pixels": np.ones(fine.shape),
+        "coarse": coarse,
+        "shared": fine * coarse,
+        "squared": coarse**2,
+        "stained": inner[..., 1] < 200,
+        "dark": inner[..., 0] < 86,
+    }
+    sums = tallies(seen, np.arange(23) // 12, np.arange(33) // 20)
+    found = dict(zip(TALLIES, sums[1, 0], strict=True))
+    assert found == pytest.approx({n: one[12:, :20].sum() for n, one in expected.items()}, rel=1e-4)

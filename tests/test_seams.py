@@ -16,7 +16,7 @@ from ostrich.models.model import Model, Prediction
 from ostrich.models.spec import DISTANCE, OFFSETS, Thresholds
 from ostrich.segmentation.block import find_nuclei
 from ostrich.segmentation.grid import Grid
-from ostrich.segmentation.seams import Seams
+from ostrich.segmentation.seams import SeamsInMemory
 from ostrich.slides.arrays import ArraySource
 from ostrich.slides.reading import Reading
 from ostrich.slides.slide import Frame
@@ -99,7 +99,7 @@ def test_block_size_changes_no_outline(name):
 def test_blocks_run_a_shared_patch_once_and_find_the_same(tmp_path, monkeypatch, kept):
     pixels, model, ran = stain(draw_nuclei((400, 900), mpp=0.5), mpp=0.5), load_model("he"), []
     alone = through_blocks(pixels, model, 2, [0])
-    seams, predict = Seams() if kept == "in memory" else SeamFiles(tmp_path), model.predict
+    seams, predict = SeamsInMemory() if kept == "in memory" else SeamFiles(tmp_path), model.predict
 
     def counted(patches):
         ran.extend(patches)

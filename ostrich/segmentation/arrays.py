@@ -18,7 +18,7 @@ from ostrich.nuclei.outlines import Outlines
 from ostrich.scanlines import paint_spans, spans
 from ostrich.segmentation.block import find_nuclei
 from ostrich.segmentation.grid import Grid
-from ostrich.segmentation.seams import Seams
+from ostrich.segmentation.seams import SeamsInMemory
 from ostrich.slides.arrays import ArraySource, without_alpha
 from ostrich.slides.brightfield import array_reading
 from ostrich.slides.fluorescence import fluorescence_reading
@@ -66,7 +66,7 @@ def _labels(
     frame = Frame.of(source, mpp).at_mpp(model.mpp)
     grid = Grid(model.patch_px, model.halo_px)
     view, shape, threads = reading.view(source, frame), grid.shape(frame.box), usable_cores()
-    side, seams = _even_side(shape, threads, grid.block_side), Seams()
+    side, seams = _even_side(shape, threads, grid.block_side), SeamsInMemory()
     with ThreadPoolExecutor(threads) as pool:
         found = pool.map(
             lambda block: find_nuclei(block, view, model, reading, seams).polygons,

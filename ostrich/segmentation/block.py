@@ -79,7 +79,7 @@ def _infer(
     seen = np.zeros((window.rows, window.columns, len(view.channels)), np.uint8)
     pixels = np.zeros(seen.shape, view.source.dtype) if reading.modality == "fluorescence" else seen
     maps = np.zeros((model.map_channels, window.rows, window.columns), np.float32)
-    coarse = _coarse(window, window)
+    coarse, is_typed = _coarse(window, window), False
     types = np.zeros((len(CELL_TYPES), coarse.rows, coarse.columns), np.float32)
     for cores in batched(block.cores, model.batch, strict=False):
         patches, predicted = {}, {}
@@ -102,8 +102,9 @@ def _infer(
         for core, own in predicted.items():
             maps[:, *core.within(window).slices] = own.maps
             if own.types is not None:
+                is_typed = True
                 types[:, *_coarse(core, core.within(window)).slices] = own.types
-    return pixels, seen, Prediction(maps, None if own.types is None else types), lost
+    return pixels, seen, Prediction(maps, types if is_typed else None), lost
 
 
 def _mark_unread(labels: NDArray[np.int32], block: Block, lost: list[Box], core_px: int) -> None:

@@ -8,11 +8,10 @@ import numpy as np
 
 from ostrich.atomic import writing
 from ostrich.models.model import Prediction
-from ostrich.segmentation.seams import Seams
 from ostrich.slides.source import Box
 
 
-class SeamFiles(Seams):
+class SeamFiles:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
