@@ -16,6 +16,7 @@ from ostrich.nuclei.cells import Cells, grow
 from ostrich.nuclei.hot_spots import densest, most_positive
 from ostrich.nuclei.intensities import gather
 from ostrich.nuclei.neighbours import neighbours_by_kind
+from ostrich.segmentation.grid import Grid
 from tests import formats
 from tests.panels import BRIGHT, DIM, labels_of, panel
 from tests.running import one_slide, table
@@ -76,7 +77,8 @@ def test_neither_blocks_nor_regions_show_in_cells_or_types(tmp_path):
     slide = formats.tiff(tmp_path / "a.tif", np.tile(period, (2, 19, 1)))
     whole = table(one_slide(slide, cell_um=4))
     compared = ["cell_area_um2", "eosin_membrane_mean", "cell_type_probability"]
-    twins = [whole[whole.x_px // 224 == n].sort_values(["y_px", "x_px"]) for n in (7, 15)]
+    places = 7, Grid(256, 16).block_side - 1
+    twins = [whole[whole.x_px // 224 == n].sort_values(["y_px", "x_px"]) for n in places]
     assert len(twins[0]) > 50 and twins[0].cell_type.tolist() == twins[1].cell_type.tolist()
     np.testing.assert_allclose(twins[0][compared], twins[1][compared], atol=0.002)
     box = formats.geojson(tmp_path / "r.json", [formats.feature(shapely.box(900, 0, 1120, 224))])

@@ -19,7 +19,7 @@ from tests.running import ROOT, cohort, command, one_slide, snakemake
 
 @pytest.fixture(scope="module")
 def slide(tmp_path_factory, tissue):
-    """Six blocks, and the GeoJSON of an unbroken run in a single process."""
+    """Several blocks, and the GeoJSON of an unbroken run in a single process."""
     path = write_slide(
         tmp_path_factory.mktemp("long") / "a.svs", np.tile(tissue[:400], (1, 32, 1)), mpp=0.5
     )

@@ -39,7 +39,7 @@ class Grid:
 
     patch_px: int = PATCH_PX
     halo_px: int = HALO_PX
-    block_px: int = 3500  # the longest side of a block's cores, which sets a worker's memory
+    block_px: int = 2700  # the longest side of a block's cores, which sets a worker's memory
 
     @property
     def core_px(self) -> int:
