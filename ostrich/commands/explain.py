@@ -16,7 +16,7 @@ from ostrich.models.loading import load_model
 from ostrich.models.spec import PATCH_PX
 from ostrich.slides.source import Box
 
-_COLOURS = np.vstack([[[0.08, 0.08, 0.08]] * 1, colormaps["Paired"](range(11))[:, :3]])
+_COLOURS = np.vstack([[0.08, 0.08, 0.08], colormaps["Paired"](range(11))[:, :3]])
 
 
 def main(arguments: Namespace) -> None:

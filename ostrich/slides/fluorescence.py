@@ -25,10 +25,8 @@ _BRIGHT_SHARES = 0.5, 0.605  # the least in fluorescence whose darkest parts are
 _DARK_BLOBS = 0.43  # a share that noise alone does not fall to
 _SMOOTH = 0.25  # a camera has a larger grain than this, and a mask a smaller
 _SPIKE_GRAINS, _SPIKE_LEVELS = 16, 30
-_FAINTEST, _GAINS = (
-    0.05,
-    (1.6, 6.0),
-)  # the dimmest nuclei; the least gain that is worth it, and most
+_FAINTEST = 0.05  # the dimmest nuclei, as a share of the bright ones
+_GAINS = 1.6, 6.0  # the least that is worth it, and the most
 _DIM = 0.7  # an area under this share of the bright nuclei is brought up to it
 
 

@@ -39,8 +39,8 @@ def confirmed(folds: Mask, tissue: Mask, xy_px: NDArray, areas_um2: NDArray) -> 
     `xy_px` are the overview's pixels of the nuclei, in the `tissue` that was searched for them.
     """
     labels, _ = ndimage.label(folds)
-    x, y = xy_px[np.argsort(xy_px[:, 1], kind="stable")].T
-    areas_um2, folds = areas_um2[np.argsort(xy_px[:, 1], kind="stable")], folds.copy()
+    by_row = np.argsort(xy_px[:, 1], kind="stable")
+    (x, y), areas_um2, folds = xy_px[by_row].T, areas_um2[by_row], folds.copy()
     for label, box in enumerate(ndimage.find_objects(labels), 1):
         rows, columns = near = tuple(
             slice(max(side.start - _AROUND_PX, 0), side.stop + _AROUND_PX) for side in box

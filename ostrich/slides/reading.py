@@ -14,10 +14,8 @@ from ostrich.slides.slide import Frame, View
 from ostrich.slides.source import Box, Source
 from ostrich.stains import Rgb, Stains, has_eosin
 
-_PADDING_UM, _BYTES = (
-    6,
-    (0, 255),
-)  # half the least width of padding: no nucleus is so large and even
+_PADDING_UM = 6  # half the least width of padding: no nucleus is so large and even
+_BYTES = 0, 255
 
 
 @dataclass(frozen=True)

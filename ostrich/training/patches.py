@@ -99,9 +99,8 @@ class PatchSource:
         zoom = FINER * log_uniform(like, 1 / settings.zoom, settings.zoom)
         aspect, angle = log_uniform(like, 1 / 1.15, 1.15), uniform(like, 0, 2 * math.pi)
         tall, wide = zoom * aspect * (2 * chance(like, 0.5) - 1), zoom / aspect
-        down = tall * torch.cat(
-            [angle.cos(), angle.sin()], 1
-        )  # one pixel of the maps, in the image
+        # One pixel of the maps, in the image.
+        down = tall * torch.cat([angle.cos(), angle.sin()], 1)
         right = wide * torch.cat([-angle.sin(), angle.cos()], 1)
         knots = torch.randn(len(which), 2, *[patch_px // _KNOT_PX + 1] * 2, device=which.device)
         knots *= uniform(like, 0, 3) * chance(like, settings.warp)

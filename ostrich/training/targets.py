@@ -98,9 +98,8 @@ def _pale(example: Example, marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Where there is less nuclear stain than in nearly all that is marked."""
     if not marked.any():
         return marked
-    first = example.image[..., 0].astype(
-        np.float32
-    )  # haematoxylin and DAB take red; eosin does not
+    # Haematoxylin and DAB take red; eosin does not.
+    first = example.image[..., 0].astype(np.float32)
     stain = -first if example.modality == "brightfield" else first
     stain = ndimage.gaussian_filter(stain, 0.6 / example.mpp)
     return stain < min(np.percentile(stain[marked], 7), np.percentile(stain, 80))

@@ -42,9 +42,8 @@ def pretrain(sets: list[list[Crop]], random: np.random.Generator) -> dict[str, N
 
     torch.manual_seed(int(random.integers(2**31)))
     first, second = nn.Linear(x.shape[1], _HIDDEN), nn.Linear(_HIDDEN, _FEATURES)
-    recall = nn.Linear(
-        _FEATURES, light.shape[1]
-    )  # keeps the features from shrinking to one dimension
+    # This keeps the features from shrinking to one dimension.
+    recall = nn.Linear(_FEATURES, light.shape[1])
     optimiser = torch.optim.Adam(nn.ModuleList([first, second, recall]).parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.02, total_steps=_STEPS)
     for _ in range(_STEPS):
