@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist
 from skimage.segmentation import expand_labels, find_boundaries
 
 from ostrich.demo import draw_nuclei, stain
+from ostrich.models.loading import load_model
 from ostrich.nuclei.cells import Cells, grow
 from ostrich.nuclei.hot_spots import densest, most_positive
 from ostrich.nuclei.intensities import gather
@@ -77,7 +78,8 @@ def test_neither_blocks_nor_regions_show_in_cells_or_types(tmp_path):
     slide = formats.tiff(tmp_path / "a.tif", np.tile(period, (2, 19, 1)))
     whole = table(one_slide(slide, cell_um=4))
     compared = ["cell_area_um2", "eosin_membrane_mean", "cell_type_probability"]
-    places = 7, Grid(256, 16).block_side - 1
+    model = load_model("he")
+    places = 7, Grid(model.patch_px, model.halo_px).block_side - 1
     twins = [whole[whole.x_px // 224 == n].sort_values(["y_px", "x_px"]) for n in places]
     assert len(twins[0]) > 50 and twins[0].cell_type.tolist() == twins[1].cell_type.tolist()
     np.testing.assert_allclose(twins[0][compared], twins[1][compared], atol=0.002)

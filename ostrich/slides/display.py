@@ -1,6 +1,7 @@
 """A slide as people look at it: in its own colours, or with a colour for each channel."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from PIL import Image, ImageColor
@@ -32,28 +33,33 @@ class Display:
         self._view = reading.view(source, replace(frame, scale_x=1, scale_y=1))
         self._reading, self._tissue = reading, tissue
         self.names = source.channels if reading.modality == "fluorescence" else ()
+        self._range = cache(self._sampled_range)
 
     def usual(self, first: tuple[str, ...] = ()) -> list[Channel]:
         """The nuclear channel and a few markers, those named first. None in brightfield."""
+        if self.names == RGB:
+            return [self.channel(n) for n in range(len(RGB))]
         order = [self.names.index(name) for name in first if name in self.names]
         markers = dict.fromkeys([*order, *range(len(self.names))])
         others = [n for n in markers if n not in self._reading.channels][:_MOST_SHOWN]
         chosen = [*self._reading.channels, *others] if self.names else []
         colours = [_NUCLEAR, *_MARKERS] if others else ["#ffffff"]
-        if self.names == RGB:
-            colours = [_PRIMARIES[n] for n in chosen]
         return [replace(self.channel(n), colour=colours[at]) for at, n in enumerate(chosen)]
 
     def channel(self, index: int) -> Channel:
         """With a range that suits the tissue. RGB has one range, or empty colours would glow."""
-        judged = [0, 1, 2] if self.names == RGB else [index]
+        if self.names == RGB:
+            return Channel(index, _PRIMARIES[index], *self._range(0, 1, 2))
+        return Channel(index, _MARKERS[index % len(_MARKERS)], *self._range(index))
+
+    def _sampled_range(self, *judged: int) -> tuple[float, float]:
         view = replace(self._view, channels=judged, blank=[0] * len(judged))
         patches = samples(view, self._tissue, _SAMPLES).values()
         values = np.concatenate([np.zeros(0), *(one[np.isfinite(one)] for one in patches)])
-        darkest = 1 if index in self._reading.channels else 30  # a marker's glow would hide nuclei
+        darkest = 1 if self._reading.channels[0] in judged else 30  # a marker's glow hides nuclei
         low, high = np.percentile(values, [darkest, 99.8]).tolist() if len(values) else (0, 0)
         low, high = float(f"{low:.3g}"), float(f"{high:.3g}")
-        return Channel(index, _MARKERS[index % len(_MARKERS)], low, high if high > low else low + 1)
+        return low, high if high > low else low + 1
 
     def scaled(self, scale: float) -> View:
         """With `scale` level 0 pixels in each of its own."""
