@@ -132,6 +132,19 @@ def test_evaluate_scores_another_tool_beside_ostrich_and_lists_doubtful_outlines
 
 
 @pytest.mark.parametrize(
+    ("name", "text"),
+    [("s.csv", "image,labels,mpp\n"), ("s-doubts.csv", "image,feature,x_px,y_px,checked\r\n")],
+)
+def test_evaluate_replaces_its_own_files_and_no_other(study, tmp_path, name, text):
+    for _ in range(2):
+        ostrich("evaluate", study, "-o", tmp_path / "s.csv")
+    (tmp_path / name).write_bytes(text.encode())
+    with pytest.raises(SystemExit, match=f"{name}: Ostrich did not write"):
+        ostrich("evaluate", study, "-o", tmp_path / "s.csv")
+    assert (tmp_path / name).read_bytes() == text.encode()
+
+
+@pytest.mark.parametrize(
     ("shapes", "words"),
     [
         ([BOXES[0], shapely.LineString([(50, 50), (60, 60)])], "feature 2 is a line"),

@@ -13,7 +13,7 @@ from scipy import ndimage
 from ostrich.atomic import write_text
 from ostrich.datasets.labelled import Labelled, read_labelled, untouched_words
 from ostrich.datasets.markup import read_predictions
-from ostrich.errors import DataError
+from ostrich.errors import DataError, SettingsError
 from ostrich.evaluation.figures import figure_errors, positive_rule
 from ostrich.evaluation.metrics import SCORES, mean_scores
 from ostrich.evaluation.score_table import score_table
@@ -27,9 +27,29 @@ from ostrich.slides.companions import match_files
 from ostrich.tables import csv_text
 
 _SHOWN_DOUBTS, _DECOMPOSITION_MPP, _SMALLEST_PART_PX = 20, 0.5, 20
+_SCORED, _DOUBTED = ("method", "image"), ("image", "feature", "x_px", "y_px")
+
+
+def _doubts_path(out: Path) -> Path:
+    return out.with_name(f"{out.stem}-doubts.csv")
+
+
+def _refuse_loss(out: Path) -> None:
+    """Earlier scores may be replaced, but no other file, nor doubts with a column of notes."""
+    starts = {out: ",".join(_SCORED) + ",", _doubts_path(out): csv_text([_DOUBTED])}
+    for path, start in starts.items():
+        if path.is_file():
+            with path.open("rb") as file:
+                if file.read(len(start)) not in (b"", start.encode()):
+                    raise SettingsError(
+                        f"{path}: Ostrich did not write this file, or its columns were changed "
+                        "since. Move it away, or give another name with -o."
+                    )
 
 
 def main(arguments: Namespace) -> None:
+    if arguments.out:
+        _refuse_loss(arguments.out)
     data = read_labelled(arguments.data, arguments.annotations, arguments.mpp, arguments.channel)
     channels = data[0].example.image.shape[2]
     rule = positive_rule(text, data[0].example.modality) if (text := arguments.positive) else None
@@ -73,9 +93,9 @@ def main(arguments: Namespace) -> None:
             for name, each in scores.items()
             for one, own in zip(data, each, strict=True)
         ]
-        beside = arguments.out.with_name(f"{arguments.out.stem}-doubts.csv")
-        write_text(arguments.out, csv_text([["method", "image", *SCORES], *rows]))
-        write_text(beside, csv_text([["image", "feature", "x_px", "y_px"], *doubts]))
+        beside = _doubts_path(arguments.out)
+        write_text(arguments.out, csv_text([[*_SCORED, *SCORES], *rows]))
+        write_text(beside, csv_text([_DOUBTED, *doubts]))
         print(f"Wrote {arguments.out} and {beside}")
 
 
