@@ -133,7 +133,7 @@ def curve(detect: Detector, examples: list[Example]) -> tuple[np.ndarray, np.nda
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=400, help="of each network")
+    parser.add_argument("--steps", type=int, default=3000, help="of each network")
     bench, arguments = parse(parser)
     train, test = (
         read_manifest(bench.data / f"dsb2018/{part}/manifest.csv", 1) for part in ("train", "test")
