@@ -11,6 +11,7 @@ from tests.running import ROOT
 PACKAGE = ROOT / "ostrich"
 LEAVES = {
     "atomic",
+    "blas",
     "contours",
     "errors",
     "locations",

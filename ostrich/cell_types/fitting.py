@@ -14,6 +14,7 @@ from sklearn.feature_selection import f_classif
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
+from ostrich.blas import one_blas_thread
 from ostrich.cell_types.classifier import Inputs, logits
 
 _FOLDS, _ENOUGH_FOR_A_NETWORK = 5, 1500
@@ -115,6 +116,7 @@ def _folds(labels: Labels) -> tuple[NDArray[np.int64], bool]:
     return folds, False
 
 
+@one_blas_thread()
 def fit_labels(labels: Labels) -> Fit:
     """The learner that does best on held-out labels. Each class needs two labels at least."""
     inputs, (folds, by_slide) = Inputs.fitted(labels.columns, labels.appearance), _folds(labels)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ostrich.blas import one_blas_thread
 from ostrich.errors import SettingsError, SlideError
 from ostrich.models.catalogue import DEFAULT_MODELS
 from ostrich.models.devices import choose_device, usable_cores
@@ -59,6 +60,7 @@ def segment_prepared(pixels: NDArray[np.uint8], mpp: float, model: Model) -> NDA
     return _labels(pixels, (mpp, mpp), model, reading)
 
 
+@one_blas_thread()
 def _labels(
     pixels: NDArray, mpp: tuple[float, float], model: Model, reading: Reading
 ) -> NDArray[np.uint32]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import shapely
 
+from ostrich.blas import one_blas_thread
 from ostrich.models.devices import choose_device
 from ostrich.study.task import Task
 from ostrich.workflow.finishing import finish
@@ -31,6 +32,7 @@ def measured(
         yield Path(task.result), through_measure(task, threads, device)
 
 
+@one_blas_thread()
 def through_measure(task: Task, threads: int, device: str) -> Tiling:
     """Into `task.result`, a new folder."""
     freshness, kind = Freshness(task), choose_device(device).partition(":")[0]

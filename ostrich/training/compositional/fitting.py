@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ostrich.blas import one_blas_thread
 from ostrich.datasets.examples import Example
 from ostrich.errors import DataError
 from ostrich.models.compositional.features import REACH_PX, cosines, foreground
@@ -32,6 +33,7 @@ def chosen_crops(sets: list[list[Example]], most_boxes: int) -> list[list[Crop]]
     return chosen
 
 
+@one_blas_thread()
 def fit_compositional(sets: list[list[Example]], most_boxes: int = MOST_BOXES) -> ModelFile:
     chosen, random = chosen_crops(sets, most_boxes), np.random.default_rng(0)
     crops, arrays = [crop for own in chosen for crop in own], pretrain(chosen, random)

@@ -1,0 +1,54 @@
+"""Outside the workflow, matrix products use one thread, and the caller's limits come back."""
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import ostrich
+from ostrich.blas import one_blas_thread
+from ostrich.cell_types import fitting
+from ostrich.models.compositional.model import CompositionalModel
+from ostrich.nuclei.appearance import APPEARANCE
+
+
+def blas_threads():
+    return {one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas"}
+
+
+@pytest.fixture
+def watch(monkeypatch):
+    """Gives the limits that hold whenever a function is called."""
+
+    def start(owner, name):
+        seen, function = set(), getattr(owner, name)
+        monkeypatch.setattr(
+            owner, name, lambda *a, **k: seen.update(blas_threads()) or function(*a, **k)
+        )
+        return seen
+
+    with threadpool_limits(2, "blas"):
+        yield start
+        assert blas_threads() == {2}
+
+
+@pytest.mark.parametrize("call", ["segment", "measure"])
+def test_an_array_is_segmented_with_one(watch, labels, call):
+    seen = watch(CompositionalModel, "predict")
+    dapi = np.random.default_rng(0).poisson(np.where(labels[:300, :300] > 0, 200, 10))
+    getattr(ostrich, call)(dapi, mpp=0.5, model="compositional")
+    assert seen == {1}
+
+
+def test_types_are_learned_with_one(watch):
+    seen, random = watch(fitting, "linear"), np.random.default_rng(0)
+    columns, appearance = random.random((20, 3)), random.random((20, len(APPEARANCE)))
+    fitting.fit_labels(fitting.Labels(columns, appearance, np.arange(20) % 2, np.zeros(20)))
+    assert seen == {1}
+
+
+def test_the_limit_holds_until_the_last_of_two_callers_leaves(watch):
+    first, second = one_blas_thread(), one_blas_thread()
+    first.__enter__()
+    with second:
+        first.__exit__(None, None, None)
+        assert blas_threads() == {1}
