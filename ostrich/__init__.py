@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from ostrich.inspection.result import read_result
     from ostrich.segmentation.arrays import segment
 
-__version__ = "0.5.1"
+__version__ = "0.5.2"
 __all__ = ["measure", "read_result", "segment"]
 _HOMES = {
     "measure": "inspection.measuring",

@@ -59,6 +59,8 @@ def test_a_plain_install_is_light_and_runs_the_workflow_from_any_folder(
     assert "Traceback" not in errors and list(installed.folder.glob("ostrich-cache-*/**/*.nbi"))
     assert float(cohort(tmp_path / "out: 1")["a.svs"]["positive_fraction"]) > 0.9
     assert {path.name for path in tmp_path.iterdir()} <= {"007", "out: 1", ".snakemake"}
+    code, errors = installed(tmp_path, *words, "--report", "report.html")
+    assert code == 0 and "cohort.csv" in (tmp_path / "report.html").read_text("utf-8"), errors
 
 
 @pytest.mark.parametrize(

@@ -146,6 +146,14 @@ def test_snakemakes_report_holds_the_pages_and_each_rule_has_a_log_and_a_benchma
         assert rules == {*EVERYTHING, "cohort"} and all(f'"{rule}"' in page for rule in rules)
 
 
+def test_snakemakes_report_has_the_run_times_although_a_slide_failed(folders, tmp_path):
+    (folders[0] / "broken.tif").write_text("no image")
+    assert process(*folders) == {"broken.tif": EVERYTHING}
+    code, output = snakemake(*folders, "--report", tmp_path / "r.html")
+    assert code == 0 and "Missing metadata" not in output, output
+    assert '"tile"' in (tmp_path / "r.html").read_text("utf-8")
+
+
 def customised(folder, code):
     """An environment in which each Python first runs this code."""
     (folder / "sitecustomize.py").write_text(code)

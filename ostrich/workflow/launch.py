@@ -100,7 +100,7 @@ class Launch:
                     run.write()
             elif options.dry_run:
                 _say_last(_foreseen(run))
-            elif not run.batches:  # a report shows the jobs that made the results
+            elif run.only_retries():  # a report shows the jobs that made the results
                 return Run.last() or run
             return run
 
