@@ -130,4 +130,4 @@ def calls(bench: Workbench) -> Iterator[tuple[str, float]]:
         start = time.perf_counter()
         learner.step(torch.tensor(0.5))
         times.append(time.perf_counter() - start)
-    yield "A training step of 8 × 96² px", float(np.median(times))
+    yield "A training step of 8 × 96² px, with threads that spin", float(np.median(times))

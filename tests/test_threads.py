@@ -1,4 +1,9 @@
-"""Outside the workflow, matrix products use one thread, and the caller's limits come back."""
+"""Outside the workflow too, no library's threads spin for a core that another program has."""
+
+import os
+import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -17,7 +22,7 @@ def blas_threads():
 
 @pytest.fixture
 def watch(monkeypatch):
-    """Gives the limits that hold whenever a function is called."""
+    """Gives the limits that hold whenever a function is called. The caller's must come back."""
 
     def start(owner, name):
         seen, function = set(), getattr(owner, name)
@@ -52,3 +57,17 @@ def test_the_limit_holds_until_the_last_of_two_callers_leaves(watch):
     with second:
         first.__exit__(None, None, None)
         assert blas_threads() == {1}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads what GNU OpenMP prints")
+@pytest.mark.parametrize(("stated", "spins"), [({}, False), ({"OMP_WAIT_POLICY": "ACTIVE"}, True)])
+def test_the_threads_of_training_sleep_unless_told_otherwise(tmp_path, stated, spins):
+    environment = {key: one for key, one in os.environ.items() if "OMP_" not in key}
+    done = subprocess.run(
+        [sys.executable, "-m", "ostrich", "train", tmp_path, "-o", tmp_path / "out"],
+        env=environment | stated | {"OMP_DISPLAY_ENV": "VERBOSE"},
+        capture_output=True,
+        text=True,
+    )
+    counts = re.findall(r"GOMP_SPINCOUNT = '(\d+)'", done.stderr)
+    assert {int(count) > 0 for count in counts} == {spins}

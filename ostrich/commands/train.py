@@ -1,5 +1,6 @@
 """`ostrich train`. Types need no torch, so each kind of training is imported when asked for."""
 
+import os
 from argparse import Namespace
 
 from ostrich.errors import SettingsError
@@ -13,6 +14,8 @@ def main(arguments: Namespace) -> None:
                 f"--{name.replace('_', '-')} means nothing to the recipe {arguments.recipe}. "
                 "Leave it out."
             )
+    # torch reads it on import. Threads that spin take twenty times as long beside a busy core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if is_types:
         from ostrich.commands.train_types import main as train
     else:
