@@ -3,6 +3,7 @@
 All daemons are the tests' own, on loopback.
 """
 
+import asyncio
 import getpass
 import json
 import os
@@ -12,6 +13,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -20,6 +22,7 @@ import pytest
 import yaml
 
 from ostrich.demo import write_slide
+from ostrich.workflow.cluster import connected
 from tests.running import ROOT, cohort, one_slide, snakemake
 
 
@@ -182,3 +185,16 @@ def test_ostrich_run_gives_each_slide_a_job_with_the_profiles_threads(slurm, tmp
         json.loads(one.read_bytes()) for one in tmp_path.glob("out/.ostrich/batches/*-?/batch.json")
     ]
     assert [(len(one["tasks"]), one["retries"]) for one in batches] == [(1, 2), (1, 2)]
+
+
+def test_a_cluster_closes_quietly_while_a_heartbeat_is_on_its_way(tmp_path, capfd):
+    beating = threading.Event()
+
+    async def slow(**_):
+        beating.set()
+        await asyncio.sleep(3)
+
+    with connected(None, "cpu", 1, None, tmp_path) as client:
+        client.cluster.scheduler.handlers["heartbeat_worker"] = slow
+        assert beating.wait(60)
+    assert "Traceback" not in capfd.readouterr().err

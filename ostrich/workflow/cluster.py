@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import dask
-from distributed import Client, LocalCluster, Worker, as_completed, get_worker
+from distributed import Client, LocalCluster, Worker, WorkerPlugin, as_completed, get_worker
 from distributed.system import MEMORY_LIMIT
 
 from ostrich.errors import SettingsError
@@ -45,6 +45,13 @@ def cluster_size(threads: int, memory_mb: int, gpus: int, *, exclusive: bool = F
     return Size(workers, threads // workers)
 
 
+class _QuietEnd(WorkerPlugin):
+    """A worker that closes cuts off its own heartbeat, and would print that as an error."""
+
+    def teardown(self, worker: Worker) -> None:
+        logging.getLogger("distributed.worker").disabled = True
+
+
 @contextmanager
 def connected(
     scheduler: str | None, device: str, threads: int, memory_mb: int | None, scratch: Path
@@ -70,7 +77,9 @@ def connected(
             scheduler_kwargs={"dashboard": False},
             silence_logs=logging.ERROR,
         )
-        yield stack.enter_context(Client(stack.enter_context(cluster), set_as_default=False))
+        client = stack.enter_context(Client(stack.enter_context(cluster), set_as_default=False))
+        client.register_plugin(_QuietEnd())
+        yield client
 
 
 def _remote(scheduler: str) -> Client:
