@@ -92,8 +92,9 @@ def test_a_plain_install_resolves_for_other_systems(uv, tmp_path, monkeypatch, p
 @pytest.mark.skipif(not shutil.which("conda"), reason="no conda")
 def test_the_rules_run_in_the_conda_environment(tmp_path, tissue):
     path = write_slide(tmp_path / "a.svs", tissue[:200, :200], mpp=0.5)
-    code, output = snakemake(path, tmp_path / "out", "--sdm", "conda", "--printshellcmds")
+    options = "--sdm", "conda", "--conda-prefix", "envs", "--printshellcmds"
+    code, output = snakemake(path, tmp_path / "out", *options, run={"cwd": tmp_path})
     assert code == 0 and cohort(tmp_path / "out")["a.svs"]["status"] == "ok", output
     assert output.count("Activating conda environment") == 7
     assert "\nShell command: python -m ostrich.workflow segment" in output
-    [_] = tmp_path.glob("out/.ostrich/.snakemake/conda/*/lib/python3.14/site-packages/onnxruntime")
+    [_] = tmp_path.glob("envs/*/lib/python3.14/site-packages/onnxruntime")

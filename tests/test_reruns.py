@@ -149,7 +149,7 @@ def test_snakemakes_report_holds_the_pages_and_each_rule_has_a_log_and_a_benchma
 def test_snakemakes_report_has_the_run_times_although_a_slide_failed(folders, tmp_path):
     (folders[0] / "broken.tif").write_text("no image")
     assert process(*folders) == {"broken.tif": EVERYTHING}
-    code, output = snakemake(*folders, "--report", tmp_path / "r.html")
+    code, output = snakemake(*folders, "--report", "r.html", run={"cwd": tmp_path})
     assert code == 0 and "Missing metadata" not in output, output
     assert '"tile"' in (tmp_path / "r.html").read_text("utf-8")
 

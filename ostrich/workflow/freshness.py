@@ -213,10 +213,6 @@ class Freshness:
             recorded["error"] if recorded and recorded["run"] == self.task.run else None
         )
 
-    def has_failed(self) -> bool:
-        """In any run since it was last finished."""
-        return (self.state / "error.json").exists()
-
     def fail(self, cause: str) -> None:
         write_json(self.state / "error.json", {"run": self.task.run, "error": cause})
 

@@ -52,6 +52,7 @@ class Launch:
         self._cohort: Cohort | None = None
         self._finished = False
         self.python = "python" if self._options.conda else sys.executable
+        self._options.anchor_paths()
         keep_freed_memory()
         with _explaining():
             self._settings = read_settings(WORKFLOW / "config.yaml") | checked(config, "--config")
@@ -100,7 +101,7 @@ class Launch:
                     run.write()
             elif options.dry_run:
                 _say_last(_foreseen(run))
-            elif run.only_retries():  # a report shows the jobs that made the results
+            elif options.reports or not run.batches:  # these show the jobs that made the results
                 return Run.last() or run
             return run
 

@@ -1,6 +1,7 @@
 """Snakemake's own options. Most are set only after the Snakefile has been parsed."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ostrich.errors import SettingsError
@@ -9,9 +10,29 @@ from ostrich.workflow.freshness import STAGES
 _CLUSTER_THREADS = 4  # unless the profile sets them
 
 
-@dataclass(frozen=True)
+@dataclass
 class Options:
     workflow: Any
+    reports: bool = False  # whether Snakemake has begun its report
+
+    def anchor_paths(self) -> None:
+        """Snakemake would start relative paths from its working folder, which is hidden.
+
+        The report's path is in no setting that a Snakefile sees, so it is caught on its way.
+        """
+        start, deployment = Path(self.workflow.workdir_init), self.workflow.deployment_settings
+        if deployment.conda_prefix:
+            deployment.conda_prefix = str(start / deployment.conda_prefix)
+        create_report = self.workflow.create_report
+
+        def anchored(*, report_settings: Any, **others: Any) -> None:
+            self.reports = True
+            for name in ("path", "stylesheet_path"):
+                if path := getattr(report_settings, name, None):
+                    setattr(report_settings, name, start / path)
+            create_report(report_settings=report_settings, **others)
+
+        self.workflow.create_report = anchored
 
     # These three can be read while the Snakefile is parsed.
 

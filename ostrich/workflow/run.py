@@ -70,11 +70,6 @@ class Run:
         batches = {key: batch for key, batch in written.items() if batch.stages}
         return cls(name, written[name], {}, batches) if name else None
 
-    def only_retries(self) -> bool:
-        """Whether no slide has work left, but those that failed."""
-        tasks = (task for batch in self.batches.values() for task in batch.tasks)
-        return all(Freshness(task).has_failed() for task in tasks)
-
     def write(self) -> None:
         if GOING_ON not in os.environ:
             for path in _written():
